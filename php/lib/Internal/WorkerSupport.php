@@ -1,0 +1,60 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Delayer\Internal;
+
+use Delayer\Job;
+use Delayer\JobRejectedException;
+
+/** The parts of Delayer\Worker that are simpler in PHP. */
+final class WorkerSupport
+{
+    /** Entering PHP code runs asynchronous handlers; the call runs the others. */
+    public static function dispatchSignals(): void
+    {
+        if (function_exists('pcntl_signal_dispatch')) {
+            pcntl_signal_dispatch();
+        }
+    }
+
+    public static function hasHandler(int $signal): bool
+    {
+        return function_exists('pcntl_signal_get_handler') && !is_int(pcntl_signal_get_handler($signal));
+    }
+
+    public static function rejection(string $reason): JobRejectedException
+    {
+        return new JobRejectedException($reason);
+    }
+
+    /** Leaves out the stack trace, whose arguments can hold secrets. */
+    public static function describe(\Throwable $error): string
+    {
+        $text = $error::class . ": {$error->getMessage()} in {$error->getFile()}:{$error->getLine()}";
+        $cause = $error->getPrevious();
+        return $cause === null ? $text : "{$text}\nCaused by " . self::describe($cause);
+    }
+
+    /** @param (\Closure(\Throwable, ?Job): mixed)|null $listener */
+    public static function report(\Throwable $error, ?Job $job, ?\Closure $listener): void
+    {
+        try {
+            if ($listener !== null) {
+                $listener($error, $job);
+                return;
+            }
+        } catch (\Throwable $listenerError) {
+            self::log('on_error threw ' . self::describe($listenerError));
+        }
+        self::log($job === null
+            ? "{$error->getMessage()}; retrying"
+            : "job {$job->getJobId()} of {$job->getQueue()}, attempt {$job->attempts()}: " . self::describe($error));
+    }
+
+    private static function log(string $message): void
+    {
+        // Escaped, so that an id or a message cannot forge a line.
+        error_log('Delayer: ' . addcslashes($message, "\0..\37"));
+    }
+}

@@ -1,0 +1,122 @@
+//! Reading arguments as loosely as an untyped PHP library does, and refusing what makes no sense.
+
+use std::time::Duration;
+
+use delayer::{Due, time};
+use ext_php_rs::types::{ZendHashTable, Zval};
+
+use crate::engine;
+use crate::failure::{Failure, Result};
+
+/// A PHP string, borrowed without copying. Its bytes need not be UTF-8.
+pub struct Text(Zval);
+
+impl Text {
+    pub fn bytes(&self) -> &[u8] {
+        self.0.zend_str().map_or(&[], |text| text.as_bytes())
+    }
+
+    pub fn utf8(&self, what: &str) -> Result<&str> {
+        str::from_utf8(self.bytes()).map_err(|_| Failure::invalid(format!("the {what} is not valid UTF-8")))
+    }
+}
+
+/// Takes strings, other scalars, null and `Stringable` objects.
+pub fn text(what: &str, value: &Zval) -> Result<Text> {
+    let value = value.dereference();
+    if value.is_string() {
+        Ok(Text(value.shallow_clone()))
+    } else if value.is_scalar() || value.is_null() || engine::is_instance(value, "Stringable") {
+        engine::to_string(value).map(Text)
+    } else {
+        Err(wrong_type(what, "a string", value))
+    }
+}
+
+/// One name or an array of them.
+pub fn texts(what: &str, value: &Zval) -> Result<Vec<Text>> {
+    match value.array() {
+        Some(values) => values.values().map(|value| text(what, value)).collect(),
+        None => Ok(vec![text(what, value)?]),
+    }
+}
+
+pub fn as_bytes(texts: &[Text]) -> Vec<&[u8]> {
+    texts.iter().map(Text::bytes).collect()
+}
+
+/// Takes numbers, numeric strings, and null or false as 0.
+pub fn number(what: &str, value: &Zval) -> Result<f64> {
+    let value = value.dereference();
+    let number = value.long().map(|number| number as f64).or_else(|| value.double());
+    let number = number.or_else(|| value.str()?.trim().parse().ok());
+    number.or((value.is_null() || value.is_false()).then_some(0.0)).ok_or_else(|| wrong_type(what, "a number", value))
+}
+
+pub fn whole<T: TryFrom<i64>>(what: &str, value: &Zval) -> Result<T> {
+    let number = number(what, value)?;
+    let whole = (number.fract() == 0.0).then(|| T::try_from(number as i64).ok()).flatten();
+    whole.ok_or_else(|| Failure::invalid(format!("the {what} is {number}, which is not a whole number in its range")))
+}
+
+pub fn duration(what: &str, value: &Zval) -> Result<Duration> {
+    Ok(time::duration(what, number(what, value)?)?)
+}
+
+/// Seconds, with 0 for no limit.
+pub fn limit(what: &str, value: &Zval) -> Result<Option<Duration>> {
+    Ok(time::limit(what, number(what, value)?)?)
+}
+
+/// Seconds, a `DateTimeInterface` or a `DateInterval`.
+pub fn due(value: &Zval) -> Result<Due> {
+    let unix_seconds = |moment: &Zval| {
+        let moment = moment.object().ok_or_else(|| Failure::invalid("the delay gives no valid date"))?;
+        number("delay", &engine::call_method(moment, "format", &[engine::string("U.u")])?)
+    };
+    if !value.is_object() {
+        Ok(Due::after_seconds(number("delay", value)?)?)
+    } else if engine::is_instance(value, "DateTimeInterface") {
+        Ok(Due::at_unix_seconds(unix_seconds(value)?)?)
+    } else if engine::is_instance(value, "DateInterval") {
+        let now = engine::call_function("date_create_immutable", &[])?;
+        let then = now.try_call_method("add", vec![value])?;
+        Ok(Due::after_seconds(unix_seconds(&then)? - unix_seconds(&now)?)?)
+    } else {
+        Err(wrong_type("delay", "seconds, a DateTimeInterface or a DateInterval", value))
+    }
+}
+
+pub fn array<'a>(what: &str, value: &'a Zval) -> Result<&'a ZendHashTable> {
+    value.array().ok_or_else(|| Failure::Type(format!("the {what} must be an array, not {}", type_name(value))))
+}
+
+pub fn callable(what: &str, value: &Zval) -> Result<Zval> {
+    if !value.is_callable() {
+        return Err(Failure::Type(format!("the {what} must be callable")));
+    }
+    // A closure keeps the caller's right to a private method.
+    engine::call_static("Closure", "fromCallable", &[value.shallow_clone()])
+}
+
+/// Calls `read` with each option; it returns false for one that it does not know.
+pub fn each_option(options: Option<&Zval>, mut read: impl FnMut(&str, &Zval) -> Result<bool>) -> Result<()> {
+    let Some(options) = options else { return Ok(()) };
+    let mut entries = array("options", options)?.iter();
+    while let Some((key, value)) = entries.next_zval() {
+        let name = text("option", &key)?;
+        let (name, value) = (name.utf8("option's name")?, value.dereference());
+        if !value.is_null() && !read(name, value)? {
+            return Err(Failure::invalid(format!("there is no option '{name}'")));
+        }
+    }
+    Ok(())
+}
+
+pub fn type_name(value: &Zval) -> String {
+    engine::call_function("get_debug_type", &[value.shallow_clone()]).ok().and_then(|name| name.string()).unwrap_or_default()
+}
+
+fn wrong_type(what: &str, expected: &str, value: &Zval) -> Failure {
+    Failure::invalid(format!("the {what} must be {expected}, not {}", type_name(value)))
+}

@@ -1,0 +1,177 @@
+//! What a client does with jobs.
+
+use std::time::Duration;
+
+use delayer::lifecycle::Step;
+use delayer::store::Take;
+use delayer::{Listed, NewJob, Pushed, Queue, State, limits, payload, time};
+use ext_php_rs::types::Zval;
+
+use super::CLASS_NAME;
+use crate::arguments::{self, Text, as_bytes, text, texts, whole};
+use crate::engine::{self, Call, Method, method};
+use crate::failure::{Failure, Result};
+use crate::signals::AnySignal;
+use crate::{job, message};
+
+pub fn methods() -> Vec<Method> {
+    vec![
+        method!(push(message, delayTime, readyMaxLifetime = "604800", options = "[]") => push),
+        method!(pop(topic) => |call| first(pop(call, 1, Duration::ZERO)?)),
+        method!(bPop(topic, timeout) => blocking_pop),
+        method!(remove(id) => remove),
+        method!(pushMany(messages, delay, readyMaxLifetime = "604800", options = "[]") => push_many),
+        method!(popMany(topic, max) => |call| all(pop(call, whole("max", call.arg(1))?, Duration::ZERO)?)),
+        method!(reserve(topic, wait = "0", lease = "30") => |call| first(reserve(call, 1, 1)?)),
+        method!(reserveMany(topic, max, wait = "0", lease = "30") => |call| all(reserve(call, whole("max", call.arg(1))?, 2)?)),
+        method!(deleteMany(jobs) => delete_many),
+        method!(later(delay, job, data = "''", queue = "'default'") => later),
+        method!(stats(topic) => stats),
+        method!(deadLetters(topic, max = "100", offset = "0") => dead_letters),
+        method!(retryDead(topic, keys) => |call| change_dead(call, Queue::retry_dead)),
+        method!(deleteDead(topic, keys) => |call| change_dead(call, Queue::delete_dead)),
+    ]
+}
+
+fn queue(call: &Call) -> Result<Queue> {
+    super::queue(call.this())
+}
+
+fn first(values: Vec<Zval>) -> Result<Zval> {
+    values.into_iter().next().map_or_else(|| engine::zval(false), Ok)
+}
+
+fn all(values: Vec<Zval>) -> Result<Zval> {
+    engine::list(values.into_iter().map(Ok))
+}
+
+fn count(results: &[bool]) -> usize {
+    results.iter().filter(|done| **done).count()
+}
+
+fn push(call: &Call) -> Result<bool> {
+    Ok(push_fields(call, &[message::fields(call.arg(0))?])? == 1)
+}
+
+fn push_many(call: &Call) -> Result<usize> {
+    let messages = arguments::array("messages", call.arg(0))?;
+    limits::check_batch(messages.len())?;
+    let fields = |(position, message)| {
+        message::fields(message).map_err(|failure| match failure {
+            Failure::Core(error) => Failure::invalid(format!("job {position}: {error}")),
+            other => other,
+        })
+    };
+    push_fields(call, &messages.values().enumerate().map(fields).collect::<Result<Vec<_>>>()?)
+}
+
+/// Returns how many jobs were new.
+fn push_fields(call: &Call, messages: &[[Text; 3]]) -> Result<usize> {
+    let due = arguments::due(call.arg(1))?;
+    let lifetime = match call.optional(2) {
+        Some(seconds) => arguments::limit("readyMaxLifetime", seconds)?,
+        None => Some(NewJob::DEFAULT_LIFETIME),
+    };
+    arguments::each_option(call.optional(3), |_, _| Ok(false))?;
+    let jobs = messages.iter().map(|[id, topic, body]| NewJob { lifetime, ..NewJob::new(id.bytes(), topic.bytes(), body.bytes(), due) });
+    Ok(queue(call)?.push(&jobs.collect::<Vec<_>>())?.into_iter().filter(|pushed| *pushed == Pushed::Added).count())
+}
+
+fn later(call: &Call) -> Result<String> {
+    let (due, id) = (arguments::due(call.arg(0))?, delayer::random_id());
+    let topic = text("queue", call.optional(3).unwrap_or(&engine::string("default")))?;
+    let body = if call.arg(1).is_object() {
+        let payload = engine::call_static(job::JOB_CLASSES, "objectPayload", &[call.arg(1).shallow_clone(), engine::string(&id)])?;
+        text("payload", &payload)?.bytes().to_vec()
+    } else {
+        let class = text("job", call.arg(1))?;
+        limits::check_name("job's class", class.bytes())?;
+        let data = if call.given(2) { json(call.arg(2))? } else { json(&engine::string(""))? };
+        payload::encode(class.utf8("job's class")?, data.bytes(), &id)
+    };
+    // think-queue's jobs wait for as long as it takes.
+    queue(call)?.push(&[NewJob { lifetime: None, ..NewJob::new(id.as_bytes(), topic.bytes(), &body, due) }])?;
+    Ok(id)
+}
+
+fn json(data: &Zval) -> Result<Text> {
+    const PRESERVE_ZERO_FRACTION: i64 = 1024;
+    // One level less than json_decode reads by default, as the payload adds one.
+    const DEPTH: i64 = 510;
+    let arguments = [data.shallow_clone(), engine::zval(PRESERVE_ZERO_FRACTION)?, engine::zval(DEPTH)?];
+    let encoded = engine::call_function("json_encode", &arguments)?;
+    if encoded.is_false() {
+        let cause = engine::call_function("json_last_error_msg", &[])?.string().unwrap_or_default();
+        return Err(Failure::invalid(format!("the data cannot be written as JSON: {cause}")));
+    }
+    text("data", &encoded)
+}
+
+fn blocking_pop(call: &Call) -> Result<Zval> {
+    first(pop(call, 1, arguments::limit("timeout", call.arg(1))?.unwrap_or(limits::FOREVER))?)
+}
+
+fn pop(call: &Call, max: usize, wait: Duration) -> Result<Vec<Zval>> {
+    let topics = texts("topic", call.arg(0))?;
+    let take = Take { topics: &as_bytes(&topics), max, wait, interrupt: &AnySignal::default() };
+    queue(call)?.pop(take)?.iter().map(message::from_job).collect()
+}
+
+/// The wait is the argument at `position`, and the lease the next.
+fn reserve(call: &Call, max: usize, position: usize) -> Result<Vec<Zval>> {
+    let (topics, wait) = (texts("topic", call.arg(0))?, arguments::duration("wait", call.arg(position))?);
+    let lease = call.optional(position + 1).map_or(Ok(Queue::DEFAULT_LEASE), |lease| arguments::duration("lease", lease))?;
+    job::prepare()?;
+    let take = Take { topics: &as_bytes(&topics), max, wait, interrupt: &AnySignal::default() };
+    queue(call)?.reserve(take, lease)?.into_iter().map(|reservation| job::create(reservation.into(), None)).collect()
+}
+
+fn delete_many(call: &Call) -> Result<usize> {
+    let queue = queue(call)?;
+    let jobs = arguments::array("jobs", call.arg(0))?.values().map(job::from_value).collect::<Result<Vec<_>>>()?;
+    if !jobs.iter().all(|job| job.reservation.queue().is_same(&queue)) {
+        return Err(Failure::invalid("a job was reserved through a client with other settings"));
+    }
+    let held = queue.settle(&jobs.iter().map(|job| (&*job.reservation, &Step::Delete)).collect::<Vec<_>>())?;
+    jobs.iter().for_each(|job| job.deleted.set(true));
+    Ok(count(&held))
+}
+
+fn remove(call: &Call) -> Result<bool> {
+    Ok(queue(call)?.remove(b"", &[text("id", call.arg(0))?.bytes()])? == [true])
+}
+
+fn stats(call: &Call) -> Result<Zval> {
+    let counts = queue(call)?.counts(text("topic", call.arg(0))?.bytes())?;
+    engine::record([
+        ("delayed", engine::zval(counts.delayed)?),
+        ("ready", engine::zval(counts.ready)?),
+        ("reserved", engine::zval(counts.reserved)?),
+        ("dead", engine::zval(counts.dead)?),
+        ("expired", engine::zval(counts.expired)?),
+    ])
+}
+
+fn dead_letters(call: &Call) -> Result<Zval> {
+    let topic = text("topic", call.arg(0))?;
+    let max = call.optional(1).map_or(Ok(100), |max| whole("max", max))?;
+    let letters = queue(call)?.peek(topic.bytes(), State::Dead, whole("offset", call.arg(2))?, max)?;
+    engine::list(letters.into_iter().map(|Listed { key, id, body, attempts, error, time }| {
+        engine::record([
+            ("key", engine::string(key)),
+            ("id", engine::string(id)),
+            ("topic", engine::string(topic.bytes())),
+            ("body", engine::string(body)),
+            ("attempts", engine::zval(attempts)?),
+            ("error", engine::string(error.unwrap_or_default())),
+            ("failed_at", engine::zval(time.map(time::unix_seconds))?),
+        ])
+    }))
+}
+
+type DeadChange = fn(&Queue, &[u8], &[&[u8]]) -> delayer::Result<Vec<bool>>;
+
+fn change_dead(call: &Call, change: DeadChange) -> Result<usize> {
+    let (topic, keys) = (text("topic", call.arg(0))?, texts("key", call.arg(1))?);
+    Ok(count(&change(&queue(call)?, topic.bytes(), &as_bytes(&keys))?))
+}

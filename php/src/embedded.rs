@@ -1,0 +1,76 @@
+//! The PHP classes in `php/lib`, compiled when a request first needs one.
+//!
+//! They cannot be registered at start-up: their parents belong to phpredis or to the app.
+
+use std::ptr;
+use std::sync::OnceLock;
+
+use ext_php_rs::ffi;
+use ext_php_rs::types::ZendStr;
+use ext_php_rs::zend::{ClassEntry, ExecutorGlobals};
+
+use crate::engine::{self, sys};
+
+macro_rules! classes {
+    ($($name:literal => $file:literal,)*) => {
+        &[$(($name, concat!("delayer/", $file, "\0"), include_str!(concat!("../lib/", $file))),)*]
+    };
+}
+
+/// Name, file name for stack traces, source.
+type Source = (&'static str, &'static str, &'static str);
+
+const CLASSES: &[Source] = classes! {
+    r"Delayer\AuthenticationException" => "AuthenticationException.php",
+    r"Delayer\ConnectionException" => "ConnectionException.php",
+    r"Delayer\Exception" => "Exception.php",
+    r"Delayer\InvalidArgumentException" => "InvalidArgumentException.php",
+    r"Delayer\JobRejectedException" => "JobRejectedException.php",
+    r"Delayer\JobTimeoutError" => "JobTimeoutError.php",
+    r"Delayer\OutOfMemoryException" => "OutOfMemoryException.php",
+    r"Delayer\ServerException" => "ServerException.php",
+    r"Delayer\TimeoutException" => "TimeoutException.php",
+    r"Delayer\Internal\JobClasses" => "Internal/JobClasses.php",
+    r"Delayer\Internal\ObjectJob" => "Internal/ObjectJob.php",
+    r"Delayer\Internal\PhpRedis" => "Internal/PhpRedis.php",
+    r"Delayer\Internal\ThinkJob" => "Internal/ThinkJob.php",
+    r"Delayer\Internal\WorkerSupport" => "Internal/WorkerSupport.php",
+};
+
+/// Declared only when nothing else provides them.
+const FALLBACKS: &[Source] = classes! {
+    "RedisException" => "Internal/RedisException.php",
+};
+
+static NEXT_AUTOLOADER: OnceLock<Option<sys::Autoloader>> = OnceLock::new();
+
+pub fn install() {
+    // SAFETY: start-up is single-threaded, and SPL, which is built in, has set its autoloader.
+    NEXT_AUTOLOADER.get_or_init(|| unsafe { (&raw mut sys::zend_autoload).replace(Some(autoload)) });
+}
+
+unsafe extern "C" fn autoload(name: *mut ZendStr, lowercase: *mut ZendStr) -> *mut ClassEntry {
+    // SAFETY: the engine passes two strings, and they go on unchanged to the next autoloader.
+    unsafe {
+        let wanted = (*lowercase).as_bytes();
+        let by_app = || NEXT_AUTOLOADER.get().copied().flatten().and_then(|next| next(name, lowercase).as_ref());
+        let class = declare(CLASSES, wanted).or_else(by_app).or_else(|| declare(FALLBACKS, wanted));
+        class.map_or(ptr::null_mut(), engine::raw)
+    }
+}
+
+fn declare(sources: &[Source], wanted: &[u8]) -> Option<&'static ClassEntry> {
+    let (name, file, source) = sources.iter().find(|(name, ..)| name.as_bytes().eq_ignore_ascii_case(wanted))?;
+    if ExecutorGlobals::has_exception() {
+        return None;
+    }
+    let mut code = ZendStr::new(source.trim_start_matches("<?php"), false);
+    // SAFETY: `file` ends in a NUL, and `execute` frees the compiled code.
+    unsafe {
+        let compiled = ffi::ext_php_rs_zend_compile_string(&raw mut *code, file.as_ptr().cast());
+        if !compiled.is_null() {
+            ffi::ext_php_rs_zend_execute(compiled);
+        }
+    }
+    engine::loaded_class(name)
+}

@@ -1,0 +1,187 @@
+//! Declaring classes whose methods take arguments as untyped PHP functions do.
+
+use std::panic::AssertUnwindSafe;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use ext_php_rs::args::Arg;
+use ext_php_rs::builders::{ClassBuilder, ClassProperty, FunctionBuilder};
+use ext_php_rs::convert::IntoZval;
+use ext_php_rs::ffi;
+use ext_php_rs::flags::{ClassFlags, ConstantFlags, DataType, MethodFlags, PropertyFlags};
+use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+use ext_php_rs::zend::{ClassEntry, ExecuteData, run_handler};
+
+use super::{find_method, sys};
+use crate::failure::Result;
+
+/// A class entry, from module start-up on.
+pub struct Registered(AtomicPtr<ClassEntry>);
+
+impl Registered {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub fn get(&self) -> &'static ClassEntry {
+        // SAFETY: an internal class lives as long as the module.
+        unsafe { self.0.load(Relaxed).as_ref() }.expect("classes are registered at start-up")
+    }
+}
+
+/// One call of a method.
+pub struct Call<'a>(&'a ExecuteData);
+
+impl<'a> Call<'a> {
+    /// Null when the argument is left out.
+    pub fn arg(&self, position: usize) -> &'a Zval {
+        // SAFETY: the frame holds every argument that was given.
+        let given = self.given(position).then(|| unsafe { self.0.zend_call_arg(position) });
+        given.flatten().map_or(super::null(), |value| value.dereference())
+    }
+
+    pub fn given(&self, position: usize) -> bool {
+        // SAFETY: a frame keeps its number of arguments here.
+        position < unsafe { self.0.This.u2.num_args } as usize
+    }
+
+    /// The argument, unless it is left out or null.
+    pub fn optional(&self, position: usize) -> Option<&'a Zval> {
+        Some(self.arg(position)).filter(|value| !value.is_null())
+    }
+
+    pub fn this(&self) -> &'a ZendObject {
+        self.0.This.object().expect("instance methods have an object")
+    }
+
+    /// Runs a method's body. A panic becomes an `Error`, and an error its exception.
+    pub fn run<T: IntoZval>(frame: &'a ExecuteData, result: &mut Zval, name: &'static str, body: impl FnOnce(&Self) -> Result<T>) {
+        run_handler(AssertUnwindSafe(|| {
+            // SAFETY: a running frame has a function, and `common` is valid for every kind of one.
+            unsafe {
+                let function = &(*frame.func).common;
+                if frame.This.u2.num_args < function.required_num_args {
+                    return ffi::zend_wrong_parameters_count_error(function.required_num_args, function.num_args);
+                }
+            }
+            match body(&Self(frame)).and_then(|value| Ok(value.into_zval(false)?)) {
+                Ok(value) => *result = value,
+                Err(failure) => failure.throw(name),
+            }
+        }));
+    }
+}
+
+pub struct Parameter(pub &'static str, pub Option<&'static str>);
+
+pub struct Method {
+    pub name: &'static str,
+    pub handler: extern "C" fn(&mut ExecuteData, &mut Zval),
+    pub parameters: Vec<Parameter>,
+    pub flags: MethodFlags,
+}
+
+impl Method {
+    pub fn with(self, flags: MethodFlags) -> Self {
+        Self { flags, ..self }
+    }
+}
+
+/// `method!(name(first, second = "its default, as PHP") => body)`
+macro_rules! method {
+    ($name:ident($($parameter:ident $(= $default:literal)?),*) => $body:expr) => {{
+        extern "C" fn handler(frame: &mut ext_php_rs::zend::ExecuteData, result: &mut ext_php_rs::types::Zval) {
+            let operation = if stringify!($name) == "__construct" { CLASS_NAME } else { stringify!($name) };
+            $crate::engine::Call::run(frame, result, operation, $body);
+        }
+        $crate::engine::Method {
+            name: stringify!($name),
+            handler,
+            parameters: vec![$($crate::engine::Parameter(stringify!($parameter), None$(.or(Some($default)))?)),*],
+            flags: ext_php_rs::flags::MethodFlags::Public,
+        }
+    }};
+}
+pub(crate) use method;
+
+pub struct Class {
+    builder: ClassBuilder,
+    name: &'static str,
+}
+
+pub fn declare(name: &'static str) -> Class {
+    Class { builder: ClassBuilder::new(name), name }
+}
+
+impl Class {
+    pub fn methods(mut self, methods: impl IntoIterator<Item = Method>) -> Self {
+        for Method { name, handler, parameters, flags } in methods {
+            let required = parameters.iter().take_while(|parameter| parameter.1.is_none()).count();
+            let mut function = FunctionBuilder::new(name, handler).required_args(required);
+            for Parameter(name, default) in parameters {
+                let argument = Arg::new(name, DataType::Mixed);
+                function = function.arg(match default {
+                    Some(default) => argument.default(default),
+                    None => argument,
+                });
+            }
+            self.builder = self.builder.method(function, flags);
+        }
+        self
+    }
+
+    /// Properties get their slots in the order declared.
+    pub fn property(mut self, name: &str, flags: PropertyFlags, default: impl IntoZval + 'static) -> Self {
+        self.builder = self.builder.property(ClassProperty {
+            name: name.to_owned(),
+            flags,
+            default: Some(Box::new(|| default.into_zval(true))),
+            docs: &[],
+            ty: None,
+            nullable: true,
+            readonly: false,
+            default_stub: None,
+        });
+        self
+    }
+
+    pub fn constant(mut self, name: &str, value: &'static str) -> ext_php_rs::error::Result<Self> {
+        self.builder = self.builder.constant(name, value, &[], ConstantFlags::Public)?;
+        Ok(self)
+    }
+
+    /// Each flag is named, as one that an older PHP lacks is left out.
+    pub fn register(self, into: &Registered, flags: &[&str]) -> ext_php_rs::error::Result<&'static mut ClassEntry> {
+        static LATEST: Registered = Registered::new();
+        let registration = |class: &'static mut ClassEntry, argument_info| {
+            // The engine points into these for as long as the class lives.
+            std::mem::forget(argument_info);
+            LATEST.0.store(class, Relaxed);
+        };
+        self.builder.registration(registration).register()?;
+        into.0.store(LATEST.0.load(Relaxed), Relaxed);
+        // SAFETY: start-up is single-threaded, and nothing else uses the new class yet.
+        let class = unsafe { &mut *into.0.load(Relaxed) };
+        debug_assert_eq!(class.name(), Some(self.name));
+        class.ce_flags |= flags.iter().filter_map(|name| ClassFlags::from_name(name)).fold(0, |all, flag| all | flag.bits());
+        Ok(class)
+    }
+}
+
+impl Registered {
+    /// Lets a subclass declare these methods with any signature, as it may a constructor.
+    pub fn exempt_from_signature_checks<'a>(&self, methods: impl IntoIterator<Item = &'a str>) {
+        for method in methods.into_iter().filter_map(|name| find_method(self.get(), name)) {
+            // SAFETY: called at start-up, before any class inherits the method.
+            unsafe { (*method).common.fn_flags |= ffi::ZEND_ACC_CTOR };
+        }
+    }
+
+    /// Keeps a method's first argument out of stack traces, from PHP 8.2 on.
+    pub fn hide_first_argument(&self, method: &str) {
+        let Some(method) = find_method(self.get(), method) else { return };
+        let name = ZendStr::new_interned("SensitiveParameter", true).into_raw();
+        // SAFETY: called at start-up; the engine owns the attribute from here on.
+        unsafe { sys::zend_add_attribute(&raw mut (*method).common.attributes, name, 0, sys::ATTRIBUTE_PERSISTENT, 1, 0) };
+    }
+}

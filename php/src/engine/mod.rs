@@ -1,0 +1,11 @@
+//! What ext-php-rs leaves to us: classes that behave like userland ones, and calls into PHP.
+
+mod class;
+mod native;
+pub mod sys;
+mod value;
+
+pub(crate) use class::method;
+pub use class::{Call, Method, Parameter, Registered, declare};
+pub use native::Native;
+pub use value::*;

@@ -1,0 +1,30 @@
+//! Parts of PHP's C API that ext-php-rs does not bind. All are the same from PHP 8.1 to 8.5.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use ext_php_rs::types::{ZendHashTable, ZendObject, ZendStr, Zval};
+use ext_php_rs::zend::ClassEntry;
+
+pub type Autoloader = unsafe extern "C" fn(name: *mut ZendStr, lowercase: *mut ZendStr) -> *mut ClassEntry;
+
+pub const ATTRIBUTE_PERSISTENT: u32 = 1;
+pub const FETCH_CLASS_NO_AUTOLOAD: u32 = 0x80;
+
+unsafe extern "C" {
+    pub static mut zend_autoload: Option<Autoloader>;
+
+    pub fn zend_add_attribute(
+        attributes: *mut *mut ZendHashTable,
+        name: *mut ZendStr,
+        argument_count: u32,
+        flags: u32,
+        offset: u32,
+        line: u32,
+    ) -> *mut c_void;
+    pub fn zend_is_graceful_exit(exception: *const ZendObject) -> bool;
+    pub fn zend_is_unwind_exit(exception: *const ZendObject) -> bool;
+    pub fn zend_memory_usage(real: bool) -> usize;
+    pub fn zend_register_class_alias_ex(name: *const c_char, length: usize, class: *mut ClassEntry, persistent: bool) -> c_int;
+    pub fn zend_update_property_ex(scope: *mut ClassEntry, object: *mut ZendObject, name: *mut ZendStr, value: *mut Zval);
+    pub fn zval_try_get_string_func(value: *mut Zval) -> *mut ZendStr;
+}

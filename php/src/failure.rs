@@ -1,0 +1,52 @@
+use delayer::ErrorKind;
+use ext_php_rs::exception::PhpException;
+use ext_php_rs::zend::{ClassEntry, ExecutorGlobals, ce};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Why a method returns nothing.
+pub enum Failure {
+    /// PHP code threw, or called `exit`; the engine is already unwinding.
+    Pending,
+    Core(delayer::Error),
+    /// What PHP itself would refuse in a typed function.
+    Type(String),
+}
+
+impl From<delayer::Error> for Failure {
+    fn from(error: delayer::Error) -> Self {
+        Self::Core(error)
+    }
+}
+
+impl From<ext_php_rs::error::Error> for Failure {
+    fn from(error: ext_php_rs::error::Error) -> Self {
+        if ExecutorGlobals::has_exception() { Self::Pending } else { Self::Type(error.to_string()) }
+    }
+}
+
+impl Failure {
+    pub fn invalid(cause: impl Into<String>) -> Self {
+        Self::Core(delayer::Error::invalid(cause))
+    }
+
+    pub fn throw(self, operation: &'static str) {
+        let (class, message) = match self {
+            Self::Pending => return,
+            Self::Type(cause) => (Some(ce::type_error()), format!("{operation}(): {cause}")),
+            Self::Core(error) => (ClassEntry::try_find(class_of(error.kind())), error.during(operation).to_string()),
+        };
+        PhpException::new(message.replace('\0', r"\0"), 0, class.unwrap_or_else(ce::exception)).throw();
+    }
+}
+
+fn class_of(kind: ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::InvalidArgument => r"Delayer\InvalidArgumentException",
+        ErrorKind::Connection => r"Delayer\ConnectionException",
+        ErrorKind::Timeout => r"Delayer\TimeoutException",
+        ErrorKind::Authentication => r"Delayer\AuthenticationException",
+        ErrorKind::Full => r"Delayer\OutOfMemoryException",
+        ErrorKind::Server => r"Delayer\ServerException",
+    }
+}

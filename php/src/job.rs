@@ -1,0 +1,184 @@
+//! `Delayer\Job`: a reservation, with the methods of think-queue's job.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use delayer::Reservation;
+use delayer::lifecycle::Step;
+use ext_php_rs::flags::{MethodFlags, PropertyFlags};
+use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::zend::ClassEntry;
+use once_cell::sync::Lazy;
+
+use crate::arguments;
+use crate::engine::{self, Call, Native, Registered, method, sys};
+use crate::failure::{Failure, Result};
+
+const CLASS_NAME: &str = r"Delayer\Job";
+/// The embedded class that finds and calls job classes.
+pub const JOB_CLASSES: &str = r"Delayer\Internal\JobClasses";
+
+static CLASS: Registered = Registered::new();
+static NATIVE: Lazy<Native<OnceCell<Held>>> = Lazy::new(|| Native::new(|_| ()));
+
+/// PHP values live in properties, where the cycle collector sees them.
+#[derive(Clone, Copy)]
+enum Slot {
+    Payload,
+    Instance,
+    Resolver,
+}
+
+pub struct Held {
+    pub reservation: Arc<Reservation>,
+    pub deleted: Cell<bool>,
+    pub failed: Cell<bool>,
+    released: Cell<bool>,
+}
+
+thread_local! {
+    static PREPARED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn register() -> ext_php_rs::error::Result<()> {
+    let class = engine::declare(CLASS_NAME)
+        .property("payload", PropertyFlags::Private, ())
+        .property("instance", PropertyFlags::Private, ())
+        .property("resolver", PropertyFlags::Private, ())
+        .methods([
+            method!(__construct() => |_| Ok(())).with(MethodFlags::Private),
+            method!(getJobId() => |call| Ok(engine::string(&this(call)?.reservation.job().id))),
+            method!(getQueue() => |call| Ok(engine::string(&this(call)?.reservation.job().topic))),
+            method!(getRawBody() => |call| Ok(engine::string(&this(call)?.reservation.job().body))),
+            method!(getConnection() => |_| Ok("delayer")),
+            method!(attempts() => |call| Ok(this(call)?.reservation.job().attempts)),
+            method!(delete() => delete),
+            method!(release(delay = "0") => release),
+            method!(bury(reason = "''") => bury),
+            method!(isDeleted() => |call| Ok(this(call)?.deleted.get())),
+            method!(isReleased() => |call| Ok(this(call)?.released.get())),
+            method!(isDeletedOrReleased() => |call| this(call).map(|job| job.deleted.get() || job.released.get())),
+            method!(hasFailed() => |call| Ok(this(call)?.failed.get())),
+            method!(markAsFailed() => |call| this(call).map(|job| job.failed.set(true))),
+            method!(payload(name = "null", default = "null") => payload),
+            method!(getName() => |call| field(call.this(), "job")),
+            method!(maxTries() => |call| field(call.this(), "maxTries")),
+            method!(timeout() => |call| field(call.this(), "timeout")),
+            method!(timeoutAt() => |call| field(call.this(), "timeoutAt")),
+            method!(getResolvedJob() => resolved_job),
+            method!(fire() => |call| fire(call.this())),
+            method!(failed(e) => |call| failed(call.this(), call.arg(0))),
+        ])
+        .register(&CLASS, &["NotSerializable"])?;
+    class.__bindgen_anon_2.create_object = Some(create_object);
+    Ok(())
+}
+
+unsafe extern "C" fn create_object(class: *mut ClassEntry) -> *mut ZendObject {
+    // SAFETY: the engine passes this class or a subclass.
+    unsafe { NATIVE.create(class) }
+}
+
+/// Where think-queue is not installed, makes `think\queue\Job` a name for this class, for type hints.
+pub fn prepare() -> Result<()> {
+    const ALIAS: &str = r"think\queue\Job";
+    if !PREPARED.replace(true) && engine::unless_thrown(ClassEntry::try_find(ALIAS))?.is_none() {
+        // SAFETY: the engine copies the name, and drops the alias with the request.
+        unsafe { sys::zend_register_class_alias_ex(ALIAS.as_ptr().cast(), ALIAS.len(), engine::raw(CLASS.get()), false) };
+    }
+    Ok(())
+}
+
+pub fn end_request() {
+    PREPARED.set(false);
+}
+
+pub fn create(reservation: Arc<Reservation>, resolver: Option<&Zval>) -> Result<Zval> {
+    let job = CLASS.get().new();
+    let held = || Held { reservation, deleted: false.into(), failed: false.into(), released: false.into() };
+    NATIVE.state(&job).map(|state| state.get_or_init(held));
+    if let Some(resolver) = resolver {
+        cached(&job, Slot::Resolver, || Ok(resolver.shallow_clone()))?;
+    }
+    engine::zval(job)
+}
+
+pub fn from_value(value: &Zval) -> Result<&Held> {
+    let job = value.dereference().object().and_then(|job| NATIVE.state(job)?.get());
+    job.ok_or_else(|| Failure::Type(format!("expected a reserved {CLASS_NAME}, not {}", arguments::type_name(value))))
+}
+
+fn held(job: &ZendObject) -> Result<&Held> {
+    NATIVE.state(job).and_then(OnceCell::get).ok_or_else(|| Failure::Type("this job did not come from a queue".into()))
+}
+
+fn this<'a>(call: &Call<'a>) -> Result<&'a Held> {
+    held(call.this())
+}
+
+fn cached(job: &ZendObject, slot: Slot, make: impl FnOnce() -> Result<Zval>) -> Result<Zval> {
+    held(job)?;
+    // SAFETY: `held` has shown that this is a job, whose first slots these are.
+    unsafe {
+        let slot = engine::slot(job, slot as usize);
+        if (*slot).is_null() {
+            *slot = make()?;
+        }
+        Ok((*slot).dereference().shallow_clone())
+    }
+}
+
+fn delete(call: &Call) -> Result<bool> {
+    let job = this(call)?;
+    let held = job.reservation.settle(&Step::Delete)?;
+    job.deleted.set(true);
+    Ok(held)
+}
+
+fn release(call: &Call) -> Result<bool> {
+    let job = this(call)?;
+    let held = job.reservation.settle(&Step::Release(arguments::due(call.arg(0))?))?;
+    job.released.set(true);
+    Ok(held)
+}
+
+fn bury(call: &Call) -> Result<bool> {
+    let (job, reason) = (this(call)?, arguments::text("reason", call.arg(0))?);
+    let held = job.reservation.settle(&Step::Bury(String::from_utf8_lossy(reason.bytes()).into_owned()))?;
+    job.failed.set(true);
+    job.deleted.set(true);
+    Ok(held)
+}
+
+fn decoded(job: &ZendObject) -> Result<Zval> {
+    let body = &held(job)?.reservation.job().body;
+    cached(job, Slot::Payload, || engine::call_function("json_decode", &[engine::string(body), engine::zval(true)?]))
+}
+
+pub fn field(job: &ZendObject, name: &str) -> Result<Zval> {
+    Ok(decoded(job)?.array().and_then(|payload| payload.get(name)).map_or_else(Zval::null, Zval::shallow_clone))
+}
+
+fn payload(call: &Call) -> Result<Zval> {
+    let (payload, name) = (decoded(call.this())?, arguments::text("name", call.arg(0))?);
+    let name = name.utf8("name")?;
+    if name.is_empty() {
+        return Ok(payload);
+    }
+    let by_path = || name.split('.').try_fold(&payload, |value, key| value.array()?.get(key));
+    Ok(payload.array().and_then(|payload| payload.get(name)).or_else(by_path).unwrap_or(call.arg(1)).shallow_clone())
+}
+
+fn resolved_job(call: &Call) -> Result<Zval> {
+    let job = call.this();
+    let resolver = cached(job, Slot::Resolver, || Ok(Zval::null()))?;
+    cached(job, Slot::Instance, || engine::call_static(JOB_CLASSES, "resolve", &[engine::share(job), resolver]))
+}
+
+pub fn fire(job: &ZendObject) -> Result<()> {
+    engine::call_static(JOB_CLASSES, "fire", &[engine::share(job)]).map(drop)
+}
+
+pub fn failed(job: &ZendObject, error: &Zval) -> Result<()> {
+    engine::call_static(JOB_CLASSES, "failed", &[engine::share(job), error.shallow_clone()]).map(drop)
+}

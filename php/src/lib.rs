@@ -1,0 +1,57 @@
+//! `delayer.so`. It converts PHP values and errors; the core decides everything about jobs.
+
+mod arguments;
+mod client;
+mod embedded;
+mod engine;
+mod failure;
+mod job;
+mod message;
+mod queues;
+mod signals;
+mod worker;
+
+use ext_php_rs::error::php_error;
+use ext_php_rs::flags::ErrorType;
+use ext_php_rs::prelude::*;
+use ext_php_rs::zend::ModuleEntry;
+use ext_php_rs::{info_table_end, info_table_row, info_table_start};
+
+const SUCCESS: i32 = 0;
+const FAILURE: i32 = -1;
+
+#[php_module]
+pub fn module(module: ModuleBuilder) -> ModuleBuilder {
+    module.name("delayer").startup_function(start).request_shutdown_function(end_request).info_function(describe)
+}
+
+extern "C" fn start(_: i32, _module_number: i32) -> i32 {
+    if ext_php_rs::PHP_ZTS {
+        php_error(&ErrorType::CoreWarning, "delayer does not support thread-safe (ZTS) builds of PHP");
+        return FAILURE;
+    }
+    ext_php_rs::internal::startup_guard(|| {
+        message::register()?;
+        job::register()?;
+        client::register()?;
+        worker::register()?;
+        embedded::install();
+        Ok(())
+    })
+}
+
+extern "C" fn end_request(_: i32, _: i32) -> i32 {
+    queues::end_request();
+    job::end_request();
+    SUCCESS
+}
+
+extern "C" fn describe(_: *mut ModuleEntry) {
+    info_table_start!();
+    info_table_row!("Delayer", "enabled");
+    info_table_row!("Version", env!("CARGO_PKG_VERSION"));
+    info_table_row!("Transports", "tcp, tls, unix");
+    info_table_row!("Largest body", format!("{} bytes", delayer::limits::MAX_BODY_BYTES));
+    info_table_row!("Redis servers in use", queues::count().to_string());
+    info_table_end!();
+}

@@ -1,0 +1,74 @@
+//! `Delayer\Message`: a plain class, so that apps can extend, clone and serialize it.
+
+use delayer::Job;
+use ext_php_rs::flags::{DataType, PropertyFlags};
+use ext_php_rs::types::{ZendObject, Zval};
+
+use crate::arguments::{self, Text};
+use crate::engine::{self, Call, Registered, method};
+use crate::failure::{Failure, Result};
+
+const CLASS_NAME: &str = r"Delayer\Message";
+const FIELDS: [&str; 3] = ["id", "topic", "body"];
+static CLASS: Registered = Registered::new();
+
+pub fn register() -> ext_php_rs::error::Result<()> {
+    let class = FIELDS.iter().fold(engine::declare(CLASS_NAME), |class, name| class.property(name, PropertyFlags::Public, ()));
+    class
+        .methods([
+            method!(__construct(config) => construct),
+            method!(validate() => |call| Ok(first_blank(call.this())?.is_none())),
+        ])
+        .register(&CLASS, &["AllowDynamicProperties"])?;
+    Ok(())
+}
+
+fn construct(call: &Call) -> Result<()> {
+    engine::set_properties(CLASS.get(), call.this(), arguments::array("config", call.arg(0))?)
+}
+
+fn is_blank(value: &Zval) -> bool {
+    let value = value.dereference();
+    value.is_null() || value.zend_str().is_some_and(|text| text.is_empty())
+}
+
+/// The first property that is null or '', of those that `foreach ($this …)` would visit.
+fn first_blank(message: &ZendObject) -> Result<Option<String>> {
+    let mut properties = message.get_properties()?.iter();
+    while let Some((key, value)) = properties.next_zval() {
+        let name = arguments::text("name", &key)?;
+        // A protected name is stored as "\0*\0name", a private one as "\0Class\0name".
+        let name = name.bytes().strip_prefix(b"\0*\0").unwrap_or(name.bytes());
+        if !name.starts_with(b"\0") && value.dereference().get_type() != DataType::Undef && is_blank(value) {
+            return Ok(Some(String::from_utf8_lossy(name).into_owned()));
+        }
+    }
+    Ok(None)
+}
+
+/// The id, topic and body of a valid message.
+pub fn fields(value: &Zval) -> Result<[Text; 3]> {
+    let message = value.dereference().object().filter(|object| object.instance_of(CLASS.get()));
+    let message = message.ok_or_else(|| Failure::Type(format!("expected a {CLASS_NAME}, not {}", arguments::type_name(value))))?;
+    // SAFETY: the three fields are the class's first slots.
+    let slots = [0, 1, 2].map(|position| unsafe { &*engine::slot(message, position) });
+    let is_plain = message.get_class_entry() == CLASS.get() && message.properties.is_null();
+    if is_plain && slots.iter().all(|slot| (slot.is_string() || slot.is_long()) && !is_blank(slot)) {
+        return Ok([arguments::text("id", slots[0])?, arguments::text("topic", slots[1])?, arguments::text("body", slots[2])?]);
+    }
+    if !engine::call_method(message, "validate", &[])?.coerce_to_bool() {
+        let cause = first_blank(message)?.map_or("Its validate() says no.".to_owned(), |name| format!("Its {name} is empty."));
+        return Err(Failure::invalid(format!("Invalid message. {cause}")));
+    }
+    let field = |name| arguments::text(name, &engine::property(message, name)?);
+    Ok([field("id")?, field("topic")?, field("body")?])
+}
+
+pub fn from_job(job: &Job) -> Result<Zval> {
+    let message = CLASS.get().new();
+    for (position, bytes) in [&job.id[..], &job.topic, &job.body].into_iter().enumerate() {
+        // SAFETY: the three fields are the class's first slots, and hold null.
+        unsafe { engine::slot(&message, position).write(engine::string(bytes)) };
+    }
+    engine::zval(message)
+}

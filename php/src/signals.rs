@@ -1,0 +1,69 @@
+//! Signals while the extension waits or works.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{mem, ptr};
+
+use delayer::Interrupt;
+use ext_php_rs::ffi;
+
+/// The engine's "stop at the next opcode" flag, which signal handlers and other threads set.
+pub fn vm_interrupt() -> &'static AtomicBool {
+    // SAFETY: it is one byte, which PHP itself writes from signal handlers, in globals that never move.
+    unsafe { AtomicBool::from_ptr((&raw mut (*ffi::ext_php_rs_executor_globals()).vm_interrupt).cast()) }
+}
+
+/// Ends a wait when a signal arrives, since PHP runs its handlers only once we return.
+#[derive(Default)]
+pub struct AnySignal(Cell<bool>);
+
+impl Interrupt for AnySignal {
+    fn is_set(&self) -> bool {
+        self.0.get() || vm_interrupt().load(Ordering::Relaxed)
+    }
+
+    fn on_signal(&self) {
+        self.0.set(true);
+    }
+}
+
+pub type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+/// A signal handler, in place until this is dropped.
+pub struct Installed {
+    signal: c_int,
+    handler: usize,
+    previous: libc::sigaction,
+}
+
+impl Installed {
+    pub fn new(signal: c_int, handler: Handler, flags: c_int) -> Self {
+        // SAFETY: a zeroed action with a handler is valid.
+        unsafe {
+            let (mut action, mut previous): (libc::sigaction, _) = (mem::zeroed(), mem::zeroed());
+            action.sa_sigaction = handler as usize;
+            action.sa_flags = libc::SA_SIGINFO | flags;
+            libc::sigaction(signal, &action, &mut previous);
+            Self { signal, handler: action.sa_sigaction, previous }
+        }
+    }
+
+    /// The address of the handler that was replaced, if it is a [`Handler`].
+    pub fn previous(&self) -> Option<usize> {
+        (self.previous.sa_flags & libc::SA_SIGINFO != 0 && self.previous.sa_sigaction > libc::SIG_IGN).then_some(self.previous.sa_sigaction)
+    }
+}
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        // SAFETY: this puts back what `new` found, unless the app has set its own handler since.
+        unsafe {
+            let mut current: libc::sigaction = mem::zeroed();
+            libc::sigaction(self.signal, ptr::null(), &mut current);
+            if current.sa_sigaction == self.handler {
+                libc::sigaction(self.signal, &self.previous, ptr::null_mut());
+            }
+        }
+    }
+}

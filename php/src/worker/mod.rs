@@ -1,0 +1,65 @@
+//! `Delayer\Worker`: the class.
+
+mod options;
+mod run;
+mod shutdown;
+mod timeout;
+
+use ext_php_rs::flags::PropertyFlags;
+use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+
+use self::options::Options;
+use crate::engine::{self, Call, Registered, method};
+use crate::failure::{Failure, Result};
+use crate::{arguments, client};
+
+const CLASS_NAME: &str = r"Delayer\Worker";
+/// The embedded class with the parts of a worker that are simpler in PHP.
+const SUPPORT: &str = r"Delayer\Internal\WorkerSupport";
+const PROPERTIES: [&str; 3] = ["client", "options", "stopping"];
+static CLASS: Registered = Registered::new();
+
+pub fn register() -> ext_php_rs::error::Result<()> {
+    PROPERTIES
+        .iter()
+        .fold(engine::declare(CLASS_NAME), |class, name| class.property(name, PropertyFlags::Private, ()))
+        .methods([
+            method!(__construct(client, options = "[]") => construct),
+            method!(run(topics, handler = "null") => run),
+            method!(stop() => |call| set(call.this(), "stopping", &engine::zval(true)?)),
+        ])
+        .register(&CLASS, &["NotSerializable"])?;
+    Ok(())
+}
+
+fn set(worker: &ZendObject, name: &str, value: &Zval) -> Result<()> {
+    engine::set_property(CLASS.get(), worker, &ZendStr::new(name, false), value)
+}
+
+fn get<'a>(worker: &'a ZendObject, name: &str) -> &'a Zval {
+    let position = PROPERTIES.iter().position(|property| *property == name).expect("a declared property");
+    // SAFETY: these are the class's first slots.
+    unsafe { &*engine::slot(worker, position) }.dereference()
+}
+
+fn queue(client: &Zval) -> Result<delayer::Queue> {
+    client::queue(client.object().ok_or_else(|| Failure::Type(r"expected a Delayer\Client".into()))?)
+}
+
+fn construct(call: &Call) -> Result<()> {
+    queue(call.arg(0))?;
+    Options::read(call.optional(1))?;
+    set(call.this(), "client", call.arg(0))?;
+    set(call.this(), "options", call.arg(1))
+}
+
+fn run(call: &Call) -> Result<u64> {
+    let this = call.this();
+    let options = Options::read(Some(&get(this, "options").shallow_clone()).filter(|options| !options.is_null()))?;
+    let handler = call.optional(1).map(|handler| arguments::callable("handler", handler)).transpose()?;
+    let topics = arguments::texts("topic", call.arg(0))?;
+    let is_stopping = || get(this, "stopping").is_true();
+    let handled = run::run(queue(get(this, "client"))?, &arguments::as_bytes(&topics), &options, handler.as_ref(), &is_stopping)?;
+    set(this, "stopping", engine::null())?;
+    Ok(handled)
+}

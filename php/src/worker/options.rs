@@ -1,0 +1,73 @@
+//! The options of `Delayer\Worker`.
+
+use delayer::lifecycle::{Backoff, Limit};
+use delayer::limits;
+use delayer::worker::Settings;
+use ext_php_rs::ffi;
+use ext_php_rs::types::Zval;
+
+use crate::arguments::{self, callable, duration, number, whole};
+use crate::failure::{Failure, Result};
+
+pub struct Options {
+    pub settings: Settings,
+    pub max_jobs: Option<u64>,
+    pub max_bytes: Option<usize>,
+    pub stop_when_empty: bool,
+    pub resolver: Option<Zval>,
+    pub on_error: Option<Zval>,
+}
+
+impl Options {
+    pub fn read(options: Option<&Zval>) -> Result<Self> {
+        let mut read = Self {
+            settings: Settings::default(),
+            max_jobs: None,
+            max_bytes: below_memory_limit(),
+            stop_when_empty: false,
+            resolver: None,
+            on_error: None,
+        };
+        arguments::each_option(options, |name, value| read.set(name, value))?;
+        limits::check_lease(read.settings.lease)?;
+        Ok(read)
+    }
+
+    fn set(&mut self, name: &str, value: &Zval) -> Result<bool> {
+        let retry = &mut self.settings.retry;
+        match name {
+            "tries" => retry.limit = Limit::tries(whole(name, value)?),
+            "backoff" => retry.backoff = backoff(value)?,
+            "jitter" => {
+                retry.jitter = number(name, value)?;
+                if !(0.0..=1.0).contains(&retry.jitter) {
+                    return Err(Failure::invalid("the jitter must be from 0 to 1"));
+                }
+            }
+            "timeout" => self.settings.timeout = arguments::limit(name, value)?,
+            "lease" => self.settings.lease = duration(name, value)?,
+            "memory" => self.max_bytes = Some((whole::<u32>(name, value)? as usize) << 20).filter(|bytes| *bytes > 0),
+            "max_jobs" => self.max_jobs = Some(whole(name, value)?).filter(|jobs| *jobs > 0),
+            "stop_when_empty" => self.stop_when_empty = value.coerce_to_bool(),
+            "resolver" => self.resolver = Some(callable(name, value)?),
+            "on_error" => self.on_error = Some(callable(name, value)?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+fn backoff(value: &Zval) -> Result<Backoff> {
+    match value.array() {
+        Some(pauses) if pauses.is_empty() => Err(Failure::invalid("the backoff list is empty")),
+        Some(pauses) => Ok(Backoff::Listed(pauses.values().map(|pause| duration("backoff", pause)).collect::<Result<_>>()?)),
+        None => Ok(Backoff::doubling_from(duration("backoff", value)?)),
+    }
+}
+
+/// Stopping between jobs is better than a fatal error in the middle of one.
+fn below_memory_limit() -> Option<usize> {
+    // SAFETY: the globals live as long as the module.
+    let limit = unsafe { (*ffi::ext_php_rs_process_globals()).memory_limit };
+    usize::try_from(limit).ok().map(|limit| limit / 10 * 9)
+}

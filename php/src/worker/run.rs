@@ -1,0 +1,164 @@
+//! Runs PHP code for the core's worker loop, and tells it how each run ended.
+
+use std::cell::OnceCell;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use delayer::lifecycle::{Outcome, Step};
+use delayer::worker::{Assignment, Event, Settings, Worker};
+use delayer::{Due, Queue, limits};
+use ext_php_rs::ffi;
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::{CatchError, bailout, try_catch};
+
+use super::SUPPORT;
+use super::options::Options;
+use super::shutdown::Shutdown;
+use super::timeout::Timer;
+use crate::engine::{self, sys};
+use crate::failure::{Failure, Result};
+use crate::{arguments, job};
+
+struct Run<'a> {
+    worker: Arc<Worker>,
+    options: &'a Options,
+    /// None runs job classes.
+    handler: Option<&'a Zval>,
+    shutdown: Shutdown,
+    timer: OnceCell<Timer>,
+}
+
+/// Returns the number of jobs handled.
+pub fn run(queue: Queue, topics: &[&[u8]], options: &Options, handler: Option<&Zval>, is_stopping: &dyn Fn() -> bool) -> Result<u64> {
+    let settings = Settings { payloads: handler.is_none(), ..options.settings.clone() };
+    let worker = Arc::new(Worker::new(queue, topics, settings)?);
+    job::prepare()?;
+    let run = Run { worker, options, handler, shutdown: Shutdown::watch()?, timer: OnceCell::new() };
+    let mut running = None;
+    let result = try_catch(AssertUnwindSafe(|| run.work(&mut running, is_stopping)));
+    if let Some(assignment) = running {
+        let cause = if matches!(result, Err(CatchError::Bailout)) { fatal_error() } else { "the job called exit()".into() };
+        // If this fails, the lease lapses to the same effect.
+        let _ = run.worker.abort(&assignment, cause);
+        assignment.reservation.stop_renewing();
+    }
+    let flushed = run.worker.flush();
+    // The signal handlers and the timer must be gone before a fatal error goes on its way.
+    drop(run);
+    match result {
+        // SAFETY: this resumes the jump that `try_catch` stopped.
+        Err(CatchError::Bailout) => unsafe { bailout() },
+        Err(panic) => Err(Failure::Type(panic.to_string())),
+        Ok(handled) => handled.and_then(|handled| Ok(flushed.map(|_| handled)?)),
+    }
+}
+
+fn fatal_error() -> String {
+    // SAFETY: the globals live as long as the module, and the message until the next error.
+    let message = unsafe { (*ffi::ext_php_rs_process_globals()).last_error_message.as_ref() };
+    format!("fatal error: {}", String::from_utf8_lossy(message.map_or(&[], |message| message.as_bytes())))
+}
+
+impl Run<'_> {
+    /// `running` holds the job whose code is running, should that code never return.
+    fn work(&self, running: &mut Option<Assignment>, is_stopping: &dyn Fn() -> bool) -> Result<u64> {
+        let wait = if self.options.stop_when_empty { Duration::ZERO } else { limits::FOREVER };
+        let mut handled = 0;
+        loop {
+            engine::call_static(SUPPORT, "dispatchSignals", &[])?;
+            if is_stopping() || self.shutdown.is_asked() {
+                return Ok(handled);
+            }
+            match self.worker.next(1, wait, &self.shutdown.interrupt()) {
+                Event::Jobs(assignments) => {
+                    for assignment in assignments {
+                        self.handle(assignment, running)?;
+                        handled += 1;
+                    }
+                    // SAFETY: it only reads the allocator's counter.
+                    let bytes = unsafe { sys::zend_memory_usage(true) };
+                    if self.options.max_jobs == Some(handled) || self.options.max_bytes.is_some_and(|max| bytes >= max) {
+                        return Ok(handled);
+                    }
+                }
+                Event::Empty => return Ok(handled),
+                Event::Outage(Some(error)) => {
+                    Failure::Core(error).throw("reserve");
+                    self.report_thrown(engine::null())?;
+                }
+                Event::Outage(None) | Event::Interrupted => {}
+            }
+        }
+    }
+
+    fn handle(&self, assignment: Assignment, running: &mut Option<Assignment>) -> Result<()> {
+        let job = job::create(assignment.reservation.clone(), self.options.resolver.as_ref())?;
+        let (object, held) = (job.object().expect("an object"), job::from_value(&job)?);
+        let is_runnable = self.handler.is_some() || job::field(object, "job")?.is_string();
+        let refusal = assignment.exhaustion.clone().or_else(|| (!is_runnable).then(|| "the body names no job class".into()));
+
+        let (outcome, error) = match refusal {
+            Some(reason) => self.rejection(reason)?,
+            None => {
+                *running = Some(assignment.clone());
+                let thrown = self.call(&assignment, &job)?;
+                *running = None;
+                match thrown {
+                    Some(error) if held.failed.get() => (Outcome::Rejected(describe(&error)?), Some(error)),
+                    Some(error) => (Outcome::Failed(describe(&error)?), Some(error)),
+                    None if held.failed.get() && !held.reservation.is_settled() => self.rejection("marked as failed".into())?,
+                    None if self.handler.is_some() => (Outcome::Done, None),
+                    // think-queue runs a job again, after a pause, when it neither deletes nor releases itself.
+                    None => (Outcome::Again(Due::After(self.options.settings.lease)), None),
+                }
+            }
+        };
+
+        let step = self.worker.finish(&assignment, outcome);
+        let Some(error) = error else { return Ok(()) };
+        // A burial that Redis has not heard of yet is sent again, so the job is told all the same.
+        let buried = matches!(step, Some(Step::Bury(_))) && !matches!(self.worker.flush(), Ok(0));
+        held.failed.set(held.failed.get() || buried);
+        self.report(&error, &job)?;
+        if buried && is_runnable && self.handler.is_none() && job::failed(object, &error).is_err() {
+            self.report_thrown(&job)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the job's code, and returns what it threw.
+    fn call(&self, assignment: &Assignment, job: &Zval) -> Result<Option<Zval>> {
+        if let Some(timeout) = assignment.timeout {
+            if self.timer.get().is_none() {
+                let _ = self.timer.set(Timer::start()?);
+            }
+            self.timer.get().inspect(|timer| timer.arm(timeout, &self.worker, assignment));
+        }
+        let result = match self.handler {
+            Some(handler) => engine::call(handler, &[job.shallow_clone()]).map(drop),
+            None => job::fire(job.object().expect("an object")),
+        };
+        self.timer.get().inspect(|timer| timer.disarm());
+        result.map_or_else(|failure| engine::catch().map(Some).ok_or(failure), |()| Ok(None))
+    }
+
+    fn rejection(&self, reason: String) -> Result<(Outcome, Option<Zval>)> {
+        let error = engine::call_static(SUPPORT, "rejection", &[engine::string(&reason)])?;
+        Ok((Outcome::Rejected(reason), Some(error)))
+    }
+
+    fn report_thrown(&self, job: &Zval) -> Result<()> {
+        self.report(&engine::catch().ok_or(Failure::Pending)?, job)
+    }
+
+    fn report(&self, error: &Zval, job: &Zval) -> Result<()> {
+        let listener = self.options.on_error.as_ref().unwrap_or(engine::null());
+        engine::call_static(SUPPORT, "report", &[error, job, listener].map(Zval::shallow_clone)).map(drop)
+    }
+}
+
+fn describe(error: &Zval) -> Result<String> {
+    let text = arguments::text("error", &engine::call_static(SUPPORT, "describe", &[error.shallow_clone()])?)?;
+    Ok(String::from_utf8_lossy(text.bytes()).into_owned())
+}

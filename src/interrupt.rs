@@ -1,0 +1,73 @@
+//! Ways to end a wait early.
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+/// Tells a waiting call to return.
+pub trait Interrupt {
+    fn is_set(&self) -> bool;
+
+    /// Becomes readable when the interrupt is set from another thread.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// A signal handler ran on the waiting thread.
+    fn on_signal(&self) {}
+}
+
+pub struct Uninterrupted;
+
+impl Interrupt for Uninterrupted {
+    fn is_set(&self) -> bool {
+        false
+    }
+}
+
+/// An interrupt that any thread or signal handler can set, once.
+pub struct Stop {
+    set: AtomicBool,
+    pipe: (PipeReader, PipeWriter),
+}
+
+impl Stop {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { set: AtomicBool::new(false), pipe: io::pipe()? })
+    }
+
+    pub fn set(&self) {
+        if !self.set.swap(true, Ordering::SeqCst) {
+            // One byte into an empty pipe whose reader we own cannot fail.
+            let _ = (&self.pipe.1).write(&[1]);
+        }
+    }
+}
+
+impl Interrupt for Stop {
+    fn is_set(&self) -> bool {
+        self.set.load(Ordering::SeqCst)
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.pipe.0.as_fd())
+    }
+}
+
+/// Sleeps until `deadline`, the interrupt, or data on `socket`. Returns whether there is data.
+pub(crate) fn sleep(deadline: Instant, socket: Option<BorrowedFd<'_>>, interrupt: &dyn Interrupt) -> bool {
+    while !interrupt.is_set() {
+        let descriptors = socket.into_iter().chain(interrupt.descriptor());
+        let mut watched: Vec<_> = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        match poll(&mut watched, left.as_ref()) {
+            Err(Errno::INTR) => interrupt.on_signal(),
+            _ => return socket.is_some() && !watched[0].revents().is_empty(),
+        }
+    }
+    false
+}

@@ -1,0 +1,108 @@
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Due, Result, limits};
+
+/// A job to be stored.
+#[derive(Clone, Copy, Debug)]
+pub struct NewJob<'a> {
+    pub id: &'a [u8],
+    pub topic: &'a [u8],
+    pub body: &'a [u8],
+    pub due: Due,
+    /// How long it may wait unconsumed once it is due.
+    pub lifetime: Option<Duration>,
+    /// Deliveries so far, for a job that is put back.
+    pub attempts: u32,
+    /// Leaves a job with the same id as it is, instead of replacing it.
+    pub keep_existing: bool,
+}
+
+impl<'a> NewJob<'a> {
+    pub const DEFAULT_LIFETIME: Duration = Duration::from_secs(604_800);
+
+    pub fn new(id: &'a [u8], topic: &'a [u8], body: &'a [u8], due: Due) -> Self {
+        Self { id, topic, body, due, lifetime: Some(Self::DEFAULT_LIFETIME), attempts: 0, keep_existing: false }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        limits::check_name("id", self.id)?;
+        limits::check_name("topic", self.topic)?;
+        limits::check_body(self.body)?;
+        self.due.checked().map(drop)
+    }
+}
+
+/// What a push did with one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pushed {
+    Added,
+    /// It replaced a job with its id that was still delayed.
+    Moved,
+    /// It was left out in favour of the job that has its id.
+    Ignored,
+}
+
+/// A job that a store handed out.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub id: Vec<u8>,
+    pub topic: Arc<[u8]>,
+    pub body: Vec<u8>,
+    /// Deliveries, this one included.
+    pub attempts: u32,
+    /// Earlier deliveries that ended in an error or a lapsed lease.
+    pub failures: u32,
+    pub last_error: Option<String>,
+    /// The store's proof that this delivery holds the job.
+    pub token: Arc<[u8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Delayed,
+    Ready,
+    Reserved,
+    Dead,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Delayed => "delayed",
+            Self::Ready => "ready",
+            Self::Reserved => "reserved",
+            Self::Dead => "dead",
+        }
+    }
+}
+
+/// A job as a listing shows it.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// What names it to the store: its id, unless an earlier dead letter has that name.
+    pub key: Vec<u8>,
+    pub id: Vec<u8>,
+    pub body: Vec<u8>,
+    pub attempts: u32,
+    pub error: Option<String>,
+    /// When it is due, its lease ends or it died, as its state has it.
+    pub time: Option<SystemTime>,
+}
+
+/// The jobs of one topic. `expired` is a running total.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub delayed: u64,
+    pub ready: u64,
+    pub reserved: u64,
+    pub dead: u64,
+    pub expired: u64,
+}
+
+/// 32 characters from the system's generator, which a fork does not duplicate.
+pub fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}

@@ -1,0 +1,145 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::lifecycle::Step;
+use crate::renewal::Renewer;
+use crate::store::{Settlement, Take};
+use crate::{Counts, Error, Job, Listed, NewJob, Pushed, Reservation, Result, State, Store, limits};
+
+/// A store as the doors use it: arguments are checked before anything is written, and leases renew
+/// themselves. Clones share everything, and any thread or forked child may use one.
+#[derive(Clone)]
+pub struct Queue(Arc<Parts>);
+
+struct Parts {
+    store: Arc<dyn Store>,
+    renewer: Renewer,
+}
+
+impl Queue {
+    pub const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self(Arc::new(Parts { renewer: Renewer::new(store.clone()), store }))
+    }
+
+    pub fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        limits::check_batch(jobs.len())?;
+        for (position, job) in jobs.iter().enumerate() {
+            job.check().map_err(|error| match jobs.len() {
+                1 => error,
+                _ => Error::invalid(format!("job {position}: {error}")),
+            })?;
+        }
+        self.0.store.push(jobs)
+    }
+
+    /// Hands due jobs over for good.
+    pub fn pop(&self, take: Take<'_>) -> Result<Vec<Job>> {
+        check_take(&take)?;
+        self.0.store.pop(take)
+    }
+
+    /// Reserves due jobs. Each lease is renewed until its reservation is settled or dropped.
+    pub fn reserve(&self, take: Take<'_>, lease: Duration) -> Result<Vec<Reservation>> {
+        self.settle_and_reserve(&[], take, lease)
+    }
+
+    pub(crate) fn settle_and_reserve(
+        &self,
+        finished: &[(&Reservation, &Step)],
+        take: Take<'_>,
+        lease: Duration,
+    ) -> Result<Vec<Reservation>> {
+        check_take(&take)?;
+        limits::check_lease(lease)?;
+        let jobs = self.0.store.reserve(take, lease, &settlements(finished)?)?;
+        finished.iter().for_each(|(reservation, _)| reservation.stop_renewing());
+        let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
+        let tickets = self.0.renewer.start(&jobs, lease)?;
+        Ok(jobs.into_iter().zip(tickets).map(|(job, ticket)| Reservation::new(self.clone(), job, ticket)).collect())
+    }
+
+    /// Ends reservations of this queue. False for one that was settled before, or lost its lease.
+    pub fn settle(&self, steps: &[(&Reservation, &Step)]) -> Result<Vec<bool>> {
+        limits::check_batch(steps.len())?;
+        let held = self.0.store.settle(&settlements(steps)?)?;
+        for ((reservation, step), held) in steps.iter().zip(&held) {
+            reservation.record(step, *held);
+        }
+        Ok(held)
+    }
+
+    /// Cancels jobs by id. `topic` matters only to stores whose ids do not span topics.
+    pub fn remove(&self, topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
+        limits::check_batch(ids.len())?;
+        ids.iter().try_for_each(|id| limits::check_name("id", id))?;
+        self.0.store.remove(topic, ids)
+    }
+
+    pub fn counts(&self, topic: &[u8]) -> Result<Counts> {
+        limits::check_name("topic", topic)?;
+        Ok(self.0.store.counts(&[topic])?.pop().unwrap_or_default())
+    }
+
+    /// Lists up to `max` jobs, in the order in which they will run or, when dead, in which they died.
+    pub fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Vec<Listed>> {
+        limits::check_name("topic", topic)?;
+        limits::check_batch(max)?;
+        let (mut jobs, mut next) = (Vec::new(), Some(from));
+        while let Some(from) = next.filter(|_| jobs.len() < max) {
+            let page = self.0.store.peek(topic, state, from, max - jobs.len())?;
+            jobs.extend(page.jobs);
+            next = page.next;
+        }
+        Ok(jobs)
+    }
+
+    pub fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        limits::check_name("topic", topic)?;
+        limits::check_batch(keys.len())?;
+        self.0.store.retry_dead(topic, keys)
+    }
+
+    pub fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        limits::check_name("topic", topic)?;
+        limits::check_batch(keys.len())?;
+        self.0.store.delete_dead(topic, keys)
+    }
+
+    /// Lets every lease of this process lapse, for a host that ends a request without destructors.
+    pub fn stop_renewing_all(&self) {
+        self.0.renewer.stop_all();
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether a clone or a reservation of this queue exists.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    pub(crate) fn renewer(&self) -> &Renewer {
+        &self.0.renewer
+    }
+}
+
+fn check_take(take: &Take<'_>) -> Result<()> {
+    if take.max == 0 {
+        return Err(Error::invalid("the number of jobs to take must be 1 or more"));
+    }
+    limits::check_batch(take.max)?;
+    limits::check_topics(take.topics)
+}
+
+fn settlements<'a>(steps: &[(&'a Reservation, &'a Step)]) -> Result<Vec<Settlement<'a>>> {
+    let settlement = |&(reservation, step): &(&'a Reservation, &'a Step)| {
+        if let Step::Release(due) | Step::Retry(due, _) = step {
+            due.checked()?;
+        }
+        Ok(Settlement { job: reservation.job(), step })
+    };
+    steps.iter().map(settlement).collect()
+}

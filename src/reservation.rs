@@ -1,0 +1,71 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::lifecycle::Step;
+use crate::renewal::Ticket;
+use crate::{Due, Job, NewJob, Pushed, Queue, Result};
+
+/// A reserved job. Dropping it unsettled lets the lease lapse, and the job is delivered again.
+pub struct Reservation {
+    queue: Queue,
+    job: Arc<Job>,
+    ticket: Ticket,
+    renewing: AtomicBool,
+    settled: AtomicBool,
+    deleted: AtomicBool,
+}
+
+impl Reservation {
+    pub(crate) fn new(queue: Queue, job: Arc<Job>, ticket: Ticket) -> Self {
+        Self { queue, job, ticket, renewing: true.into(), settled: false.into(), deleted: false.into() }
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled.load(Relaxed)
+    }
+
+    /// False when the job was settled before, or has passed to another holder.
+    pub fn settle(&self, step: &Step) -> Result<bool> {
+        match step {
+            Step::Release(due) if self.deleted.load(Relaxed) => self.bring_back(*due),
+            _ if self.is_settled() => Ok(false),
+            _ => Ok(self.queue.settle(&[(self, step)])?.contains(&true)),
+        }
+    }
+
+    /// Lets the lease run out from here on.
+    pub fn stop_renewing(&self) {
+        if self.renewing.swap(false, Relaxed) {
+            self.queue.renewer().stop(self.ticket);
+        }
+    }
+
+    pub(crate) fn record(&self, step: &Step, held: bool) {
+        self.stop_renewing();
+        self.settled.store(true, Relaxed);
+        self.deleted.fetch_or(held && *step == Step::Delete, Relaxed);
+    }
+
+    /// think-queue programs delete a job and then release it, and count on its return.
+    fn bring_back(&self, due: Due) -> Result<bool> {
+        let Job { id, topic, body, attempts, .. } = self.job();
+        let job = NewJob { lifetime: None, attempts: *attempts, keep_existing: true, ..NewJob::new(id, topic, body, due) };
+        let pushed = self.queue.push(&[job])?;
+        self.deleted.store(false, Relaxed);
+        Ok(pushed == [Pushed::Added])
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.stop_renewing();
+    }
+}

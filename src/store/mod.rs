@@ -1,0 +1,73 @@
+//! Where jobs are kept. Every store passes the suite in `tests/conformance`.
+
+pub mod topics;
+
+use std::time::Duration;
+
+use crate::lifecycle::Step;
+use crate::{Counts, Error, Interrupt, Job, Listed, NewJob, Pushed, Result, State};
+
+/// A request for due jobs.
+#[derive(Clone, Copy)]
+pub struct Take<'a> {
+    /// The most urgent first.
+    pub topics: &'a [&'a [u8]],
+    pub max: usize,
+    /// How long to wait for the first job.
+    pub wait: Duration,
+    pub interrupt: &'a dyn Interrupt,
+}
+
+impl<'a> Take<'a> {
+    /// What is due now, without waiting.
+    pub fn now(topics: &'a [&'a [u8]], max: usize) -> Self {
+        Self { topics, max, wait: Duration::ZERO, interrupt: &crate::Uninterrupted }
+    }
+}
+
+/// The end of a hold, as its holder asks for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Settlement<'a> {
+    pub job: &'a Job,
+    pub step: &'a Step,
+}
+
+/// Part of a listing. It can be short, or empty, although more follows.
+#[derive(Debug)]
+pub struct Page {
+    pub jobs: Vec<Listed>,
+    pub next: Option<u64>,
+}
+
+/// Calls take batches; one job is a batch of one. Each job changes state atomically, and a result
+/// that is a list has an entry for each job given. Arguments are checked by [`crate::Queue`].
+pub trait Store: Send + Sync {
+    fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>>;
+
+    /// Settles `finished`, then reserves due jobs for `lease`. A store may do both in one round trip.
+    fn reserve(&self, take: Take<'_>, lease: Duration, finished: &[Settlement<'_>]) -> Result<Vec<Job>>;
+
+    /// Hands due jobs over for good.
+    fn pop(&self, _take: Take<'_>) -> Result<Vec<Job>> {
+        Err(Error::invalid("this store only reserves jobs"))
+    }
+
+    /// Makes leases last for `lease` from now. False for a job that its token no longer holds.
+    fn renew(&self, jobs: &[&Job], lease: Duration) -> Result<Vec<bool>>;
+
+    /// False, and no change, for a job that its token no longer holds.
+    fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>>;
+
+    /// Cancels jobs. True where that stopped a delivery. A store whose ids span topics ignores `topic`.
+    fn remove(&self, topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>>;
+
+    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>>;
+
+    /// Lists jobs from position `from`, which is 0 or an earlier page's `next`.
+    fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page>;
+
+    /// Makes dead letters ready, with their attempts forgotten.
+    fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>>;
+
+    fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>>;
+}

@@ -1,0 +1,193 @@
+//! The store on Delayer's own keys, which original clients and daemons can share.
+//! `docs/format.md` describes the keys.
+
+mod consumer;
+mod push;
+mod scripts;
+
+use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
+
+use redis::Cmd;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use self::consumer::{TopicConsumer, UnansweredPop};
+use super::{Page, Settlement, Store, Take};
+use crate::lifecycle::Step;
+use crate::process::PerProcess;
+use crate::redis::{Endpoint, Pool, Request, Script, Unless, decode, due_argument};
+use crate::{Counts, Job, Listed, NewJob, Pushed, Result, State, limits, scheduler, time};
+
+pub const KEY_JOB_POOL: &str = "delayer:job_pool";
+pub const PREFIX_JOB_BUCKET: &str = "delayer:job_bucket:";
+pub const PREFIX_READY_QUEUE: &str = "delayer:ready_queue:";
+
+/// Jobs in one script call, which then holds Redis for a few milliseconds at most.
+const BATCH: usize = 500;
+/// The same for work that takes several commands a job.
+const SLOW_BATCH: usize = 125;
+
+pub struct Topics {
+    pool: Pool,
+    /// What every key starts with.
+    prefix: String,
+    pool_key: Vec<u8>,
+    unanswered_pops: PerProcess<Mutex<Vec<UnansweredPop>>>,
+}
+
+impl Topics {
+    /// Connects on first use.
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            prefix: format!("{}delayer:", endpoint.key_prefix),
+            pool_key: format!("{}{KEY_JOB_POOL}", endpoint.key_prefix).into(),
+            pool: Pool::new(endpoint),
+            unanswered_pops: PerProcess::default(),
+        }
+    }
+
+    /// Fails when Redis cannot be reached or refuses the login.
+    pub fn connect(&self) -> Result<()> {
+        self.pool.connect()
+    }
+
+    /// Promotes a batch of due jobs, for original consumers, which cannot. Returns how long until more are due.
+    pub fn promote(&self) -> Result<Option<Duration>> {
+        let seconds: Unless<f64> = self.read(&scripts::PROMOTE, |_| ())?;
+        seconds.into_option().map(|seconds| time::duration("pause", seconds)).transpose()
+    }
+
+    fn key(&self, family: &str, name: &[u8]) -> Vec<u8> {
+        [self.prefix.as_bytes(), family.as_bytes(), name].concat()
+    }
+
+    /// Runs a script that is safe to repeat as it is.
+    fn read<T: DeserializeOwned>(&self, script: &Script, arguments: impl FnOnce(&mut Cmd)) -> Result<T> {
+        let mut command = script.call(&self.pool_key);
+        arguments(&mut command);
+        decode(&self.pool.session().execute(&Request::script(script, [&command]))?)
+    }
+
+    /// Runs a script with a receipt on each batch, and joins what it says of each item.
+    fn change<'a, T: 'a>(
+        &self,
+        script: &Script,
+        batches: impl Iterator<Item = &'a [T]>,
+        arguments: impl Fn(&mut Cmd, &[T]),
+    ) -> Result<Vec<bool>> {
+        let (mut session, mut results) = (self.pool.session(), Vec::new());
+        for batch in batches {
+            let mut command = script.call_once(&self.pool_key, &session.next_call());
+            arguments(&mut command, batch);
+            results.extend(decode::<Vec<bool>>(&session.execute(&Request::script(script, [&command]))?)?);
+        }
+        Ok(results)
+    }
+
+    fn change_dead(&self, verb: &str, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change(&scripts::DEAD, keys.chunks(SLOW_BATCH), |command, keys| {
+            command.arg(verb).arg(topic).arg(keys);
+        })
+    }
+}
+
+impl Store for Topics {
+    fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        push::push(self, jobs)
+    }
+
+    fn reserve(&self, take: Take<'_>, lease: Duration, finished: &[Settlement<'_>]) -> Result<Vec<Job>> {
+        let (earlier, last) = finished.split_at(finished.len().saturating_sub(SLOW_BATCH));
+        if !earlier.is_empty() {
+            self.settle(earlier)?;
+        }
+        scheduler::take(&mut TopicConsumer::new(self, take, Some(lease), last), take)
+    }
+
+    fn pop(&self, take: Take<'_>) -> Result<Vec<Job>> {
+        scheduler::take(&mut TopicConsumer::new(self, take, None, &[]), take)
+    }
+
+    fn renew(&self, jobs: &[&Job], lease: Duration) -> Result<Vec<bool>> {
+        let mut held = Vec::with_capacity(jobs.len());
+        for batch in jobs.chunks(BATCH) {
+            held.extend(self.read::<Vec<bool>>(&scripts::RENEW, |command| {
+                command.arg(lease.as_secs_f64());
+                for job in batch {
+                    command.arg(&job.id).arg(&*job.token);
+                }
+            })?);
+        }
+        Ok(held)
+    }
+
+    fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
+        let only_deletes = settlements.iter().all(|settlement| *settlement.step == Step::Delete);
+        self.change(&scripts::SETTLE, settlements.chunks(if only_deletes { BATCH } else { SLOW_BATCH }), add_settlements)
+    }
+
+    fn remove(&self, _topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change(&scripts::REMOVE, ids.chunks(SLOW_BATCH), |command, ids| {
+            command.arg(ids);
+        })
+    }
+
+    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
+        let mut counts = Vec::with_capacity(topics.len());
+        while counts.len() < topics.len() {
+            let batch = &topics[counts.len()..topics.len().min(counts.len() + SLOW_BATCH)];
+            let answer: Unless<Vec<(u64, u64, u64, u64, u64)>> = self.read(&scripts::COUNTS, |command| {
+                command.arg(batch);
+            })?;
+            let rows = answer.into_option().into_iter().flatten();
+            counts.extend(rows.map(|(delayed, ready, reserved, dead, expired)| Counts { delayed, ready, reserved, dead, expired }));
+        }
+        Ok(counts)
+    }
+
+    fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {
+        type Row = (ByteBuf, ByteBuf, ByteBuf, u32, ByteBuf, Unless<f64>);
+        let (rows, next): (Vec<Row>, Unless<u64>) = self.read(&scripts::PEEK, |command| {
+            command.arg(topic).arg(state.name()).arg(from.min(u32::MAX.into())).arg(max);
+        })?;
+        let listed = |(key, id, body, attempts, error, seconds): Row| Listed {
+            key: key.into_vec(),
+            id: id.into_vec(),
+            body: body.into_vec(),
+            attempts,
+            error: error_text(&error),
+            time: seconds.into_option().and_then(|seconds| Some(UNIX_EPOCH + time::duration("time", seconds).ok()?)),
+        };
+        Ok(Page { jobs: rows.into_iter().map(listed).collect(), next: next.into_option() })
+    }
+
+    fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change_dead("retry", topic, keys)
+    }
+
+    fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change_dead("delete", topic, keys)
+    }
+}
+
+/// The arguments of `lua/lib/settle.lua`.
+fn add_settlements(command: &mut Cmd, settlements: &[Settlement<'_>]) {
+    command.arg(settlements.len());
+    for settlement in settlements {
+        command.arg(&settlement.job.id);
+    }
+    for Settlement { job, step } in settlements {
+        command.arg(&*job.token);
+        match step {
+            Step::Delete => command.arg("delete"),
+            Step::Release(due) => command.arg("release").arg(due_argument(*due)),
+            Step::Retry(due, error) => command.arg("retry").arg(due_argument(*due)).arg(limits::clip_error(error)),
+            Step::Bury(error) => command.arg("bury").arg(limits::clip_error(error)),
+        };
+    }
+}
+
+fn error_text(stored: &[u8]) -> Option<String> {
+    (!stored.is_empty()).then(|| String::from_utf8_lossy(stored).into_owned())
+}

@@ -1,0 +1,76 @@
+//! The client's half of `lua/push.lua`.
+
+use redis::Cmd;
+
+use super::{BATCH, Topics, scripts};
+use crate::redis::{CallId, Request, decode, due_argument};
+use crate::{NewJob, Pushed, Result};
+
+/// Lua hashes every byte of its arguments, so a larger body is stored by a plain command.
+const LARGE_BODY: usize = 16 << 10;
+/// The bodies of one call, counting a large one at a sixteenth.
+const BYTE_BUDGET: usize = 1 << 20;
+
+pub(super) fn push(store: &Topics, mut jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+    let (mut session, mut results) = (store.pool.session(), Vec::with_capacity(jobs.len()));
+    while !jobs.is_empty() {
+        let batch = jobs.split_off(..batch_length(jobs)).unwrap_or_default();
+        let commands = commands(store, &session.next_call(), batch);
+        let codes: Vec<u8> = decode(&session.execute(&Request::script(&scripts::PUSH, &commands))?)?;
+        results.extend(codes.into_iter().map(|code| match code {
+            0 => Pushed::Added,
+            1 => Pushed::Moved,
+            _ => Pushed::Ignored,
+        }));
+    }
+    Ok(results)
+}
+
+fn batch_length(jobs: &[NewJob<'_>]) -> usize {
+    let mut bytes = 0;
+    let fits = |job: &&NewJob<'_>| {
+        let had_room = bytes < BYTE_BUDGET;
+        bytes += if job.body.len() > LARGE_BODY { job.body.len() / 16 } else { job.body.len() };
+        had_room
+    };
+    jobs.iter().take(BATCH).take_while(fits).count()
+}
+
+fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>]) -> Vec<Cmd> {
+    let mut script = scripts::PUSH.call_once(&store.pool_key, id);
+    script.arg(jobs.len());
+    for job in jobs {
+        script.arg(job.id);
+    }
+    let (mut staging, mut previous) = (Vec::new(), None);
+    for (position, job) in jobs.iter().enumerate() {
+        let terms = Some((job.topic, job.due, job.lifetime, job.attempts, job.keep_existing));
+        let large = job.body.len() > LARGE_BODY;
+        if terms == previous {
+            script.arg(if large { "S" } else { "s" });
+        } else {
+            script.arg(if large { "T" } else { "t" }).arg(job.topic).arg(due_argument(job.due));
+            script.arg(job.lifetime.unwrap_or_default().as_secs_f64()).arg(job.attempts);
+            script.arg(if job.keep_existing { "keep" } else { "replace" });
+            previous = terms;
+        }
+        if large {
+            let key = store.key("staged:", format!("{}:{position}", id.session).as_bytes());
+            script.arg(&key);
+            staging.push((key, job.body));
+        } else {
+            script.arg(job.body);
+        }
+    }
+    if staging.is_empty() {
+        return vec![script];
+    }
+    // One transaction, so that a body is never left behind: what the script did not take is deleted.
+    let (mut commands, mut clean_up) = (vec![redis::cmd("MULTI")], redis::cmd("UNLINK"));
+    for (key, body) in staging {
+        commands.push(Cmd::hset(&key, "body", body));
+        clean_up.arg(key);
+    }
+    commands.extend([script, clean_up, redis::cmd("EXEC")]);
+    commands
+}
