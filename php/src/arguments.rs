@@ -5,7 +5,7 @@ use std::time::Duration;
 use delayer::{Due, time};
 use ext_php_rs::types::{ZendHashTable, Zval};
 
-use crate::engine;
+use crate::engine::{self, Object};
 use crate::failure::{Failure, Result};
 
 /// A PHP string, borrowed without copying. Its bytes need not be UTF-8.
@@ -71,8 +71,8 @@ pub fn limit(what: &str, value: &Zval) -> Result<Option<Duration>> {
 /// Seconds, a `DateTimeInterface` or a `DateInterval`.
 pub fn due(value: &Zval) -> Result<Due> {
     let unix_seconds = |moment: &Zval| {
-        let moment = moment.object().ok_or_else(|| Failure::invalid("the delay gives no valid date"))?;
-        number("delay", &engine::call_method(moment, "format", &[engine::string("U.u")])?)
+        let moment = Object::of(moment).ok_or_else(|| Failure::invalid("the delay gives no valid date"))?;
+        number("delay", &moment.call("format", &[engine::string("U.u")])?)
     };
     if !value.is_object() {
         Ok(Due::after_seconds(number("delay", value)?)?)

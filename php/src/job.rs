@@ -11,7 +11,7 @@ use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
 use crate::arguments;
-use crate::engine::{self, Call, Native, Registered, method, sys};
+use crate::engine::{self, Object, Call, Native, Registered, method, sys};
 use crate::failure::{Failure, Result};
 
 const CLASS_NAME: &str = r"Delayer\Job";
@@ -69,7 +69,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(fire() => |call| fire(call.this())),
             method!(failed(e) => |call| failed(call.this(), call.arg(0))),
         ])
-        .register(&CLASS, &["NotSerializable"])?;
+        .register(&CLASS, engine::sys::NOT_SERIALIZABLE)?;
     class.__bindgen_anon_2.create_object = Some(create_object);
     Ok(())
 }
@@ -94,21 +94,22 @@ pub fn end_request() {
 }
 
 pub fn create(reservation: Arc<Reservation>, resolver: Option<&Zval>) -> Result<Zval> {
-    let job = CLASS.get().new();
+    let value = engine::zval(CLASS.get().new())?;
+    let job = Object::of(&value).expect("an object");
     let held = || Held { reservation, deleted: false.into(), failed: false.into(), released: false.into() };
-    NATIVE.state(&job).map(|state| state.get_or_init(held));
+    NATIVE.state(job).map(|state| state.get_or_init(held));
     if let Some(resolver) = resolver {
-        cached(&job, Slot::Resolver, || Ok(resolver.shallow_clone()))?;
+        cached(job, Slot::Resolver, || Ok(resolver.shallow_clone()))?;
     }
-    engine::zval(job)
+    Ok(value)
 }
 
 pub fn from_value(value: &Zval) -> Result<&Held> {
-    let job = value.dereference().object().and_then(|job| NATIVE.state(job)?.get());
+    let job = Object::of(value).and_then(|job| NATIVE.state(job)?.get());
     job.ok_or_else(|| Failure::Type(format!("expected a reserved {CLASS_NAME}, not {}", arguments::type_name(value))))
 }
 
-fn held(job: &ZendObject) -> Result<&Held> {
+fn held(job: Object<'_>) -> Result<&Held> {
     NATIVE.state(job).and_then(OnceCell::get).ok_or_else(|| Failure::Type("this job did not come from a queue".into()))
 }
 
@@ -116,11 +117,11 @@ fn this<'a>(call: &Call<'a>) -> Result<&'a Held> {
     held(call.this())
 }
 
-fn cached(job: &ZendObject, slot: Slot, make: impl FnOnce() -> Result<Zval>) -> Result<Zval> {
+fn cached(job: Object<'_>, slot: Slot, make: impl FnOnce() -> Result<Zval>) -> Result<Zval> {
     held(job)?;
     // SAFETY: `held` has shown that this is a job, whose first slots these are.
     unsafe {
-        let slot = engine::slot(job, slot as usize);
+        let slot = job.slot(slot as usize);
         if (*slot).is_null() {
             *slot = make()?;
         }
@@ -150,12 +151,12 @@ fn bury(call: &Call) -> Result<bool> {
     Ok(held)
 }
 
-fn decoded(job: &ZendObject) -> Result<Zval> {
+fn decoded(job: Object<'_>) -> Result<Zval> {
     let body = &held(job)?.reservation.job().body;
     cached(job, Slot::Payload, || engine::call_function("json_decode", &[engine::string(body), engine::zval(true)?]))
 }
 
-pub fn field(job: &ZendObject, name: &str) -> Result<Zval> {
+pub fn field(job: Object<'_>, name: &str) -> Result<Zval> {
     Ok(decoded(job)?.array().and_then(|payload| payload.get(name)).map_or_else(Zval::null, Zval::shallow_clone))
 }
 
@@ -172,13 +173,13 @@ fn payload(call: &Call) -> Result<Zval> {
 fn resolved_job(call: &Call) -> Result<Zval> {
     let job = call.this();
     let resolver = cached(job, Slot::Resolver, || Ok(Zval::null()))?;
-    cached(job, Slot::Instance, || engine::call_static(JOB_CLASSES, "resolve", &[engine::share(job), resolver]))
+    cached(job, Slot::Instance, || engine::call_static(JOB_CLASSES, "resolve", &[job.to_zval(), resolver]))
 }
 
-pub fn fire(job: &ZendObject) -> Result<()> {
-    engine::call_static(JOB_CLASSES, "fire", &[engine::share(job)]).map(drop)
+pub fn fire(job: Object<'_>) -> Result<()> {
+    engine::call_static(JOB_CLASSES, "fire", &[job.to_zval()]).map(drop)
 }
 
-pub fn failed(job: &ZendObject, error: &Zval) -> Result<()> {
-    engine::call_static(JOB_CLASSES, "failed", &[engine::share(job), error.shallow_clone()]).map(drop)
+pub fn failed(job: Object<'_>, error: &Zval) -> Result<()> {
+    engine::call_static(JOB_CLASSES, "failed", &[job.to_zval(), error.shallow_clone()]).map(drop)
 }

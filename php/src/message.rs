@@ -2,10 +2,10 @@
 
 use delayer::Job;
 use ext_php_rs::flags::{DataType, PropertyFlags};
-use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::types::Zval;
 
 use crate::arguments::{self, Text};
-use crate::engine::{self, Call, Registered, method};
+use crate::engine::{self, Object, Call, Registered, method};
 use crate::failure::{Failure, Result};
 
 const CLASS_NAME: &str = r"Delayer\Message";
@@ -19,12 +19,12 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(__construct(config) => construct),
             method!(validate() => |call| Ok(first_blank(call.this())?.is_none())),
         ])
-        .register(&CLASS, &["AllowDynamicProperties"])?;
+        .register(&CLASS, engine::sys::ALLOW_DYNAMIC_PROPERTIES)?;
     Ok(())
 }
 
 fn construct(call: &Call) -> Result<()> {
-    engine::set_properties(CLASS.get(), call.this(), arguments::array("config", call.arg(0))?)
+    call.this().set_all(CLASS.get(), arguments::array("config", call.arg(0))?)
 }
 
 fn is_blank(value: &Zval) -> bool {
@@ -33,8 +33,8 @@ fn is_blank(value: &Zval) -> bool {
 }
 
 /// The first property that is null or '', of those that `foreach ($this …)` would visit.
-fn first_blank(message: &ZendObject) -> Result<Option<String>> {
-    let mut properties = message.get_properties()?.iter();
+fn first_blank(message: Object<'_>) -> Result<Option<String>> {
+    let mut properties = message.properties().iter();
     while let Some((key, value)) = properties.next_zval() {
         let name = arguments::text("name", &key)?;
         // A protected name is stored as "\0*\0name", a private one as "\0Class\0name".
@@ -48,27 +48,28 @@ fn first_blank(message: &ZendObject) -> Result<Option<String>> {
 
 /// The id, topic and body of a valid message.
 pub fn fields(value: &Zval) -> Result<[Text; 3]> {
-    let message = value.dereference().object().filter(|object| object.instance_of(CLASS.get()));
+    let message = Object::of(value).filter(|object| object.class().instance_of(CLASS.get()));
     let message = message.ok_or_else(|| Failure::Type(format!("expected a {CLASS_NAME}, not {}", arguments::type_name(value))))?;
     // SAFETY: the three fields are the class's first slots.
-    let slots = [0, 1, 2].map(|position| unsafe { &*engine::slot(message, position) });
-    let is_plain = message.get_class_entry() == CLASS.get() && message.properties.is_null();
+    let slots = [0, 1, 2].map(|position| unsafe { &*message.slot(position) });
+    let is_plain = message.class() == CLASS.get() && !message.may_have_dynamic_properties();
     if is_plain && slots.iter().all(|slot| (slot.is_string() || slot.is_long()) && !is_blank(slot)) {
         return Ok([arguments::text("id", slots[0])?, arguments::text("topic", slots[1])?, arguments::text("body", slots[2])?]);
     }
-    if !engine::call_method(message, "validate", &[])?.coerce_to_bool() {
+    if !message.call("validate", &[])?.coerce_to_bool() {
         let cause = first_blank(message)?.map_or("Its validate() says no.".to_owned(), |name| format!("Its {name} is empty."));
         return Err(Failure::invalid(format!("Invalid message. {cause}")));
     }
-    let field = |name| arguments::text(name, &engine::property(message, name)?);
+    let field = |name| arguments::text(name, &message.get(name)?);
     Ok([field("id")?, field("topic")?, field("body")?])
 }
 
 pub fn from_job(job: &Job) -> Result<Zval> {
-    let message = CLASS.get().new();
+    let value = engine::zval(CLASS.get().new())?;
+    let message = Object::of(&value).expect("an object");
     for (position, bytes) in [&job.id[..], &job.topic, &job.body].into_iter().enumerate() {
         // SAFETY: the three fields are the class's first slots, and hold null.
-        unsafe { engine::slot(&message, position).write(engine::string(bytes)) };
+        unsafe { message.slot(position).write(engine::string(bytes)) };
     }
-    engine::zval(message)
+    Ok(value)
 }

@@ -27,6 +27,8 @@ pub struct Endpoint {
     pub timeout: Duration,
     /// Goes before every key, so that several apps can share a database.
     pub key_prefix: String,
+    /// Whether to poll briefly for a reply before sleeping, for as long as that pays.
+    pub busy_wait: bool,
 }
 
 impl Address {
@@ -61,6 +63,7 @@ impl Endpoint {
             connect_timeout: Self::DEFAULT_TIMEOUT,
             timeout: Self::DEFAULT_TIMEOUT,
             key_prefix: String::new(),
+            busy_wait: true,
         }
     }
 
@@ -104,9 +107,10 @@ impl Endpoint {
             "timeout" => self.timeout = timeout()?,
             "connect_timeout" => self.connect_timeout = timeout()?,
             "key_prefix" => self.key_prefix = value.to_owned(),
+            "busy_wait" => self.busy_wait = !matches!(value, "0" | "false"),
             _ => {
                 return Err(Error::invalid(
-                    "the URL has an unknown setting; known are db, user, pass, timeout, connect_timeout and key_prefix",
+                    "the URL has an unknown setting; known are db, user, pass, timeout, connect_timeout, key_prefix and busy_wait",
                 ));
             }
         }

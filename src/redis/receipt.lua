@@ -18,6 +18,11 @@ local function next_arg()
   return ARGV[last_arg]
 end
 
+local function next_args(count)
+  last_arg = last_arg + count
+  return { unpack(ARGV, last_arg - count + 1, last_arg) }
+end
+
 local function answer(reply)
   local packed = cmsgpack.pack(serial, reply)
   -- A full Redis refuses this only when the script wrote nothing, and then no receipt is needed.

@@ -2,8 +2,10 @@
 
 use std::io::{self, Read, Write};
 use std::net::ToSocketAddrs;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use socket2::{Domain, SockAddr, TcpKeepalive, Type};
 
 use super::{Address, Endpoint};
@@ -12,6 +14,41 @@ pub(super) struct Socket {
     pub inner: socket2::Socket,
     /// A signal handler ran during a read or a write.
     pub signalled: bool,
+    busy_wait: BusyWait,
+}
+
+/// Asks for a reply again and again before sleeping on it. With Redis on the same machine, waking
+/// a sleeping thread takes longer than the command does.
+struct BusyWait {
+    enabled: bool,
+    /// Reads to leave out. It doubles with each miss, so a distant or busy Redis costs next to nothing.
+    penalty: u32,
+    skip: u32,
+}
+
+impl BusyWait {
+    const LONGEST: Duration = Duration::from_micros(150);
+
+    fn read(&mut self, socket: &socket2::Socket, buffer: &mut [u8]) -> Option<usize> {
+        if !self.enabled || self.skip > 0 {
+            self.skip = self.skip.saturating_sub(1);
+            return None;
+        }
+        let started = Instant::now();
+        while started.elapsed() < Self::LONGEST {
+            match recv(socket, &mut *buffer, RecvFlags::DONTWAIT) {
+                // Redis, or anyone else who wants this core, goes first.
+                Err(Errno::AGAIN) => std::thread::yield_now(),
+                received => {
+                    self.penalty /= 2;
+                    return received.ok().map(|(length, _)| length);
+                }
+            }
+        }
+        self.penalty = (self.penalty * 2 + 1).min(255);
+        self.skip = self.penalty / 2;
+        None
+    }
 }
 
 impl Socket {
@@ -27,7 +64,7 @@ impl Socket {
         };
         inner.set_read_timeout(Some(endpoint.timeout))?;
         inner.set_write_timeout(Some(endpoint.timeout))?;
-        Ok(Self { inner, signalled: false })
+        Ok(Self { inner, signalled: false, busy_wait: BusyWait { enabled: endpoint.busy_wait, penalty: 0, skip: 0 } })
     }
 
     fn despite_signals(&mut self, mut io: impl FnMut(&socket2::Socket) -> io::Result<usize>) -> io::Result<usize> {
@@ -58,7 +95,10 @@ fn connect_tcp(host: &str, port: u16, timeout: Duration) -> io::Result<socket2::
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.despite_signals(|mut socket| socket.read(buffer))
+        match self.busy_wait.read(&self.inner, buffer) {
+            Some(length) => Ok(length),
+            None => self.despite_signals(|mut socket| socket.read(buffer)),
+        }
     }
 }
 

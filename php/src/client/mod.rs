@@ -14,7 +14,7 @@ use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
-use crate::engine::{self, Call, Native, Registered, method};
+use crate::engine::{self, Object, Call, Native, Registered, method};
 use crate::failure::{Failure, Result};
 use crate::{arguments, queues};
 
@@ -53,7 +53,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(connect() => |call| connect(call.this()).map(drop)).with(MethodFlags::Protected),
         ])
         .methods(operations)
-        .register(&CLASS, &["AllowDynamicProperties"])?;
+        .register(&CLASS, engine::sys::ALLOW_DYNAMIC_PROPERTIES)?;
     class.__bindgen_anon_2.create_object = Some(create);
     // Subclasses of the original client override a `push` with no options, and have methods of
     // their own with names such as `later` and `stats`.
@@ -63,38 +63,38 @@ pub fn register() -> ext_php_rs::error::Result<()> {
 }
 
 /// The queue of a client, which connects if it has not yet.
-pub fn queue(client: &ZendObject) -> Result<Queue> {
+pub fn queue(client: Object<'_>) -> Result<Queue> {
     let connected = state(client)?.queue.borrow().clone();
     connected.map_or_else(|| connect(client), Ok)
 }
 
-fn state(client: &ZendObject) -> Result<&State> {
+fn state(client: Object<'_>) -> Result<&State> {
     NATIVE.state(client).ok_or_else(|| Failure::Type(format!("expected a {CLASS_NAME}")))
 }
 
 fn construct(call: &Call) -> Result<()> {
     let (this, state) = (call.this(), state(call.this())?);
     if let Some(config) = call.optional(0) {
-        engine::set_properties(CLASS.get(), this, arguments::array("config", config)?)?;
+        this.set_all(CLASS.get(), arguments::array("config", config)?)?;
     }
-    if this.get_class_entry() == CLASS.get() {
+    if this.class() == CLASS.get() {
         return connect(this).map(drop);
     }
     state.constructing.set(true);
-    let connected = engine::call_method(this, "connect", &[]);
+    let connected = this.call("connect", &[]);
     state.constructing.set(false);
     connected?;
     // An overriding `connect` may have pointed phpredis elsewhere; the jobs must go there too.
     if let Some(driver) = driver(this) {
         let config = engine::call_static(PHPREDIS, "settings", &[driver.shallow_clone()])?;
-        if let Some(config) = config.object() {
+        if let Some(config) = Object::of(&config) {
             state.queue.replace(Some(queues::connect(settings::endpoint(config)?)?));
         }
     }
     Ok(())
 }
 
-fn connect(client: &ZendObject) -> Result<Queue> {
+fn connect(client: Object<'_>) -> Result<Queue> {
     let queue = queues::connect(settings::endpoint(client)?)?;
     state(client)?.queue.replace(Some(queue.clone()));
     if let Some(driver) = driver(client) {
@@ -104,18 +104,18 @@ fn connect(client: &ZendObject) -> Result<Queue> {
 }
 
 /// The original's phpredis object, if a subclass has asked for it.
-fn driver(client: &ZendObject) -> Option<&Zval> {
+fn driver(client: Object<'_>) -> Option<&Zval> {
     // SAFETY: every client has the slot.
-    Some(unsafe { &*engine::slot(client, DRIVER_SLOT) }).filter(|driver| driver.is_object())
+    Some(unsafe { &*client.slot(DRIVER_SLOT) }).filter(|driver| driver.is_object())
 }
 
-fn open_driver(client: &ZendObject, driver: &Zval) -> Result<()> {
+fn open_driver(client: Object<'_>, driver: &Zval) -> Result<()> {
     let arguments = [driver.shallow_clone(), settings::for_phpredis(&settings::endpoint(client)?)?];
     engine::call_static(PHPREDIS, "connect", &arguments).map(drop)
 }
 
 /// Made on first use, so that only subclasses which reach for it need phpredis or pay for it.
-fn make_driver(client: &ZendObject) -> Result<()> {
+fn make_driver(client: Object<'_>) -> Result<()> {
     let state = state(client)?;
     let driver = engine::call_static(PHPREDIS, "create", &[])?;
     // Inside an overriding `connect`, it is for the subclass to connect.
@@ -123,7 +123,7 @@ fn make_driver(client: &ZendObject) -> Result<()> {
         open_driver(client, &driver)?;
     }
     // SAFETY: every client has the slot.
-    unsafe { *engine::slot(client, DRIVER_SLOT) = driver };
+    unsafe { *client.slot(DRIVER_SLOT) = driver };
     Ok(())
 }
 
@@ -132,7 +132,7 @@ unsafe extern "C" fn create(class: *mut ClassEntry) -> *mut ZendObject {
     unsafe {
         let client = NATIVE.create(class);
         // Only a read of an undefined slot is sure to reach `read_property`.
-        let driver = &mut *engine::slot(&*client, DRIVER_SLOT);
+        let driver = &mut *Object::from_raw(client).slot(DRIVER_SLOT);
         if driver.is_null() {
             driver.u1.type_info = ffi::IS_UNDEF;
         }
@@ -144,7 +144,7 @@ unsafe extern "C" fn clone(original: *mut ZendObject) -> *mut ZendObject {
     // SAFETY: the engine passes a client.
     unsafe {
         let copy = create((*original).ce);
-        if let Some((from, to)) = NATIVE.state(&*original).zip(NATIVE.state(&*copy)) {
+        if let Some((from, to)) = NATIVE.state(Object::from_raw(original)).zip(NATIVE.state(Object::from_raw(copy))) {
             to.queue.replace(from.queue.borrow().clone());
         }
         ffi::zend_objects_clone_members(copy, original);
@@ -162,8 +162,8 @@ unsafe extern "C" fn read_property(
     // SAFETY: the engine passes a client and a name.
     unsafe {
         if (*name).as_bytes() == b"_driver"
-            && (*engine::slot(&*client, DRIVER_SLOT)).get_type() == DataType::Undef
-            && let Err(failure) = make_driver(&*client)
+            && (*Object::from_raw(client).slot(DRIVER_SLOT)).get_type() == DataType::Undef
+            && let Err(failure) = make_driver(Object::from_raw(client))
         {
             failure.throw("_driver");
             return temporary.as_mut().map_or(temporary, |value| {

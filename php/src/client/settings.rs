@@ -1,23 +1,26 @@
 //! A client's properties as an endpoint.
 
 use delayer::redis::{Address, Endpoint};
-use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::types::Zval;
 
 use crate::arguments::{limit, text, whole};
-use crate::engine;
+use crate::engine::{self, Object};
 use crate::failure::Result;
 
 /// A property that is set overrides the same setting in the `url`; host and port only stand in for one.
-pub fn endpoint(config: &ZendObject) -> Result<Endpoint> {
+pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
+    // A subclass of the original client may declare a `$url` or a `$timeout` that means something else.
+    let undeclared = |name| config.properties().get(name).filter(|value| !value.is_indirect()).map(|value| value.dereference().shallow_clone());
     let setting = |name| -> Result<Option<Zval>> {
-        let value = engine::property(config, name)?;
+        let is_original = matches!(name, "port" | "database" | "password");
+        let value = if is_original { config.get(name)? } else { undeclared(name).unwrap_or_default() };
         let is_unset = value.is_null() || value.is_false() || value.str() == Some("");
         Ok((!is_unset).then_some(value))
     };
     let mut endpoint = match setting("url")? {
         Some(url) => Endpoint::from_url(text("url", &url)?.utf8("url")?)?,
         None => {
-            let host = text("host", &engine::property(config, "host")?)?;
+            let host = text("host", &config.get("host")?)?;
             // phpredis wants a port of -1 beside a socket.
             let port = setting("port")?.filter(|port| port.coerce_to_long() != Some(-1));
             let port = port.map_or(Ok(0), |port| whole("port", &port))?;
@@ -49,6 +52,7 @@ pub fn endpoint(config: &ZendObject) -> Result<Endpoint> {
     if let Some(prefix) = setting("key_prefix")? {
         text("key_prefix", &prefix)?.utf8("key_prefix")?.clone_into(&mut endpoint.key_prefix);
     }
+    endpoint.busy_wait &= undeclared("busy_wait").is_none_or(|value| value.is_null() || value.coerce_to_bool());
     Ok(endpoint)
 }
 

@@ -8,11 +8,11 @@ use ext_php_rs::args::Arg;
 use ext_php_rs::builders::{ClassBuilder, ClassProperty, FunctionBuilder};
 use ext_php_rs::convert::IntoZval;
 use ext_php_rs::ffi;
-use ext_php_rs::flags::{ClassFlags, ConstantFlags, DataType, MethodFlags, PropertyFlags};
-use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+use ext_php_rs::flags::{ConstantFlags, DataType, MethodFlags, PropertyFlags};
+use ext_php_rs::types::{ZendStr, Zval};
 use ext_php_rs::zend::{ClassEntry, ExecuteData, run_handler};
 
-use super::{find_method, sys};
+use super::{Object, find_method, sys};
 use crate::failure::Result;
 
 /// A class entry, from module start-up on.
@@ -50,8 +50,8 @@ impl<'a> Call<'a> {
         Some(self.arg(position)).filter(|value| !value.is_null())
     }
 
-    pub fn this(&self) -> &'a ZendObject {
-        self.0.This.object().expect("instance methods have an object")
+    pub fn this(&self) -> Object<'a> {
+        Object::of(&self.0.This).expect("instance methods have an object")
     }
 
     /// Runs a method's body. A panic becomes an `Error`, and an error its exception.
@@ -106,11 +106,10 @@ pub(crate) use method;
 
 pub struct Class {
     builder: ClassBuilder,
-    name: &'static str,
 }
 
 pub fn declare(name: &'static str) -> Class {
-    Class { builder: ClassBuilder::new(name), name }
+    Class { builder: ClassBuilder::new(name) }
 }
 
 impl Class {
@@ -150,8 +149,7 @@ impl Class {
         Ok(self)
     }
 
-    /// Each flag is named, as one that an older PHP lacks is left out.
-    pub fn register(self, into: &Registered, flags: &[&str]) -> ext_php_rs::error::Result<&'static mut ClassEntry> {
+    pub fn register(self, into: &Registered, flags: u32) -> ext_php_rs::error::Result<&'static mut ClassEntry> {
         static LATEST: Registered = Registered::new();
         let registration = |class: &'static mut ClassEntry, argument_info| {
             // The engine points into these for as long as the class lives.
@@ -162,8 +160,7 @@ impl Class {
         into.0.store(LATEST.0.load(Relaxed), Relaxed);
         // SAFETY: start-up is single-threaded, and nothing else uses the new class yet.
         let class = unsafe { &mut *into.0.load(Relaxed) };
-        debug_assert_eq!(class.name(), Some(self.name));
-        class.ce_flags |= flags.iter().filter_map(|name| ClassFlags::from_name(name)).fold(0, |all, flag| all | flag.bits());
+        class.ce_flags |= flags;
         Ok(class)
     }
 }

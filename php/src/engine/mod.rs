@@ -2,10 +2,12 @@
 
 mod class;
 mod native;
+mod object;
 pub mod sys;
 mod value;
 
 pub(crate) use class::method;
 pub use class::{Call, Method, Parameter, Registered, declare};
 pub use native::Native;
+pub use object::Object;
 pub use value::*;

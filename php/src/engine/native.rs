@@ -9,6 +9,8 @@ use ext_php_rs::ffi;
 use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::{ClassEntry, ZendObjectHandlers};
 
+use super::Object;
+
 #[repr(C)]
 struct Storage<T> {
     state: T,
@@ -60,9 +62,9 @@ impl<T: Default> Native<T> {
     }
 
     /// None for an object of another class.
-    pub fn state<'a>(&self, object: &'a ZendObject) -> Option<&'a T> {
+    pub fn state<'a>(&self, object: Object<'a>) -> Option<&'a T> {
         // SAFETY: only `create` gives an object these handlers.
-        ptr::eq(object.handlers, &self.handlers).then(|| unsafe { &(*Self::storage(ptr::from_ref(object).cast_mut())).state })
+        unsafe { ptr::eq((*object.as_ptr()).handlers, &self.handlers).then(|| &(*Self::storage(object.as_ptr())).state) }
     }
 
     fn storage(object: *mut ZendObject) -> *mut Storage<T> {

@@ -7,6 +7,9 @@ use ext_php_rs::zend::ClassEntry;
 
 pub type Autoloader = unsafe extern "C" fn(name: *mut ZendStr, lowercase: *mut ZendStr) -> *mut ClassEntry;
 
+/// PHP 8.1 allows them without being asked.
+pub const ALLOW_DYNAMIC_PROPERTIES: u32 = if ext_php_rs::ffi::ZEND_MODULE_API_NO >= 20220829 { 1 << 15 } else { 0 };
+pub const NOT_SERIALIZABLE: u32 = ext_php_rs::ffi::ZEND_ACC_NOT_SERIALIZABLE;
 pub const ATTRIBUTE_PERSISTENT: u32 = 1;
 pub const FETCH_CLASS_NO_AUTOLOAD: u32 = 0x80;
 

@@ -29,14 +29,6 @@ pub fn zval(value: impl IntoZval) -> Result<Zval> {
     Ok(value.into_zval(false)?)
 }
 
-/// Another reference to an object.
-pub fn share(object: &ZendObject) -> Zval {
-    let mut value = Zval::new();
-    // SAFETY: this only raises the reference count.
-    value.set_object(unsafe { &mut *raw(object) });
-    value
-}
-
 pub fn list(values: impl ExactSizeIterator<Item = Result<Zval>>) -> Result<Zval> {
     let mut list = ZendHashTable::with_capacity(values.len() as u32);
     for value in values {
@@ -67,43 +59,6 @@ pub fn to_string(value: &Zval) -> Result<Zval> {
     Ok(value)
 }
 
-/// The slot of a declared property.
-///
-/// # Safety
-/// The object's class declares or inherits a property at `position`.
-pub unsafe fn slot(object: &ZendObject, position: usize) -> *mut Zval {
-    // SAFETY: by the caller's promise.
-    unsafe { (&raw mut (*raw(object)).properties_table).cast::<Zval>().add(position) }
-}
-
-/// `$object->$name ?? null`, inside the object's own class.
-pub fn property(object: &ZendObject, name: &str) -> Result<Zval> {
-    let mut temporary = Zval::new();
-    // SAFETY: the result points into the object or at `temporary`, and is copied at once.
-    let value = unsafe {
-        let value = ffi::zend_read_property(object.ce, raw(object), name.as_ptr().cast(), name.len(), true, &mut temporary);
-        (*value).dereference().shallow_clone()
-    };
-    unless_thrown(value)
-}
-
-/// `$object->$name = $value`, inside the class `scope`.
-pub fn set_property(scope: &ClassEntry, object: &ZendObject, name: &ZendStr, value: &Zval) -> Result<()> {
-    // SAFETY: the engine copies the value.
-    unsafe { sys::zend_update_property_ex(raw(scope), raw(object), raw(name), raw(value.dereference())) };
-    unless_thrown(())
-}
-
-/// Copies each entry of an array into the property that its key names.
-pub fn set_properties(scope: &ClassEntry, object: &ZendObject, values: &ZendHashTable) -> Result<()> {
-    let mut entries = values.iter();
-    while let Some((key, value)) = entries.next_zval() {
-        let name = to_string(&key)?;
-        set_property(scope, object, name.zend_str().expect("a string"), value)?;
-    }
-    Ok(())
-}
-
 pub fn find_method(class: &ClassEntry, name: &str) -> Option<*mut ffi::zend_function> {
     // SAFETY: a function table holds pointers to functions.
     let method = unsafe { ffi::zend_hash_str_find_ptr_lc(&class.function_table, name.as_ptr().cast(), name.len()) };
@@ -121,16 +76,12 @@ pub fn is_instance(value: &Zval, class: &str) -> bool {
     value.object().zip(loaded_class(class)).is_some_and(|(object, class)| object.instance_of(class))
 }
 
-pub fn call_method(object: &ZendObject, name: &str, arguments: &[Zval]) -> Result<Zval> {
-    invoke(object.get_class_entry(), raw(object), name, arguments)
-}
-
 pub fn call_static(class: &str, name: &str, arguments: &[Zval]) -> Result<Zval> {
     let found = unless_thrown(ClassEntry::try_find(class))?;
     invoke(found.ok_or_else(|| Failure::Type(format!("there is no class {class}")))?, ptr::null_mut(), name, arguments)
 }
 
-fn invoke(class: &ClassEntry, object: *mut ZendObject, name: &str, arguments: &[Zval]) -> Result<Zval> {
+pub(super) fn invoke(class: &ClassEntry, object: *mut ZendObject, name: &str, arguments: &[Zval]) -> Result<Zval> {
     let method = find_method(class, name).ok_or_else(|| Failure::Type(format!("there is no method {name}")))?;
     let (mut result, count) = (Zval::new(), arguments.len() as u32);
     // SAFETY: the engine copies the arguments, and `object` is null or of `class`.

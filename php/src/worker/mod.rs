@@ -6,10 +6,10 @@ mod shutdown;
 mod timeout;
 
 use ext_php_rs::flags::PropertyFlags;
-use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+use ext_php_rs::types::{ZendStr, Zval};
 
 use self::options::Options;
-use crate::engine::{self, Call, Registered, method};
+use crate::engine::{self, Object, Call, Registered, method};
 use crate::failure::{Failure, Result};
 use crate::{arguments, client};
 
@@ -28,22 +28,22 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(run(topics, handler = "null") => run),
             method!(stop() => |call| set(call.this(), "stopping", &engine::zval(true)?)),
         ])
-        .register(&CLASS, &["NotSerializable"])?;
+        .register(&CLASS, engine::sys::NOT_SERIALIZABLE)?;
     Ok(())
 }
 
-fn set(worker: &ZendObject, name: &str, value: &Zval) -> Result<()> {
-    engine::set_property(CLASS.get(), worker, &ZendStr::new(name, false), value)
+fn set(worker: Object<'_>, name: &str, value: &Zval) -> Result<()> {
+    worker.set(CLASS.get(), &ZendStr::new(name, false), value)
 }
 
-fn get<'a>(worker: &'a ZendObject, name: &str) -> &'a Zval {
+fn get<'a>(worker: Object<'a>, name: &str) -> &'a Zval {
     let position = PROPERTIES.iter().position(|property| *property == name).expect("a declared property");
     // SAFETY: these are the class's first slots.
-    unsafe { &*engine::slot(worker, position) }.dereference()
+    unsafe { &*worker.slot(position) }.dereference()
 }
 
 fn queue(client: &Zval) -> Result<delayer::Queue> {
-    client::queue(client.object().ok_or_else(|| Failure::Type(r"expected a Delayer\Client".into()))?)
+    client::queue(Object::of(client).ok_or_else(|| Failure::Type(r"expected a Delayer\Client".into()))?)
 }
 
 fn construct(call: &Call) -> Result<()> {

@@ -16,7 +16,7 @@ use super::SUPPORT;
 use super::options::Options;
 use super::shutdown::Shutdown;
 use super::timeout::Timer;
-use crate::engine::{self, sys};
+use crate::engine::{self, Object, sys};
 use crate::failure::{Failure, Result};
 use crate::{arguments, job};
 
@@ -94,7 +94,7 @@ impl Run<'_> {
 
     fn handle(&self, assignment: Assignment, running: &mut Option<Assignment>) -> Result<()> {
         let job = job::create(assignment.reservation.clone(), self.options.resolver.as_ref())?;
-        let (object, held) = (job.object().expect("an object"), job::from_value(&job)?);
+        let (object, held) = (Object::of(&job).expect("an object"), job::from_value(&job)?);
         let is_runnable = self.handler.is_some() || job::field(object, "job")?.is_string();
         let refusal = assignment.exhaustion.clone().or_else(|| (!is_runnable).then(|| "the body names no job class".into()));
 
@@ -137,7 +137,7 @@ impl Run<'_> {
         }
         let result = match self.handler {
             Some(handler) => engine::call(handler, &[job.shallow_clone()]).map(drop),
-            None => job::fire(job.object().expect("an object")),
+            None => job::fire(Object::of(job).expect("an object")),
         };
         self.timer.get().inspect(|timer| timer.disarm());
         result.map_or_else(|failure| engine::catch().map(Some).ok_or(failure), |()| Ok(None))

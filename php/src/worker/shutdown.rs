@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
-use delayer::{Error, ErrorKind, Interrupt, Stop, process};
+use delayer::{Error, ErrorKind, Interrupt, Stop};
 
 use crate::engine;
 use crate::failure::Result;
@@ -16,7 +16,8 @@ const SIGNALS: [c_int; 2] = [libc::SIGTERM, libc::SIGINT];
 /// What the signal handler reads.
 struct Target {
     stop: Stop,
-    generation: u32,
+    /// A child can get a signal before anything else tells it that it is one.
+    pid: u32,
     /// For each signal, the handler through which the app's own is reached.
     chained: [std::sync::OnceLock<usize>; 2],
     /// The worker inside whose job this one runs.
@@ -33,7 +34,7 @@ pub struct Shutdown {
 impl Shutdown {
     pub fn watch() -> Result<Self> {
         let stop = Stop::new().map_err(|error| Error::new(ErrorKind::Connection, format!("cannot open a pipe: {error}")))?;
-        let target = Target { stop, generation: process::generation(), chained: Default::default(), outer: CURRENT.load(SeqCst) };
+        let target = Target { stop, pid: std::process::id(), chained: Default::default(), outer: CURRENT.load(SeqCst) };
         let mut shutdown = Self { handlers: Vec::new(), target: Box::new(target) };
         CURRENT.store(&raw mut *shutdown.target, SeqCst);
         for (signal, chained) in SIGNALS.into_iter().zip(&shutdown.target.chained) {
@@ -69,7 +70,7 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     // SAFETY: a target outlives its place in `CURRENT`, and only async-signal-safe calls are made.
     unsafe {
         let Some(target) = CURRENT.load(SeqCst).as_ref() else { return };
-        let is_worker = target.generation == process::generation();
+        let is_worker = target.pid == std::process::id();
         let insists = signal == libc::SIGINT && target.stop.is_set();
         let mut stopping = Some(target).filter(|_| is_worker);
         while let Some(target) = stopping {

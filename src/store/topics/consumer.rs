@@ -1,11 +1,11 @@
 //! The client's half of `lua/take.lua`.
 
-use std::mem;
+use std::{iter, mem};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use redis::{Cmd, Value};
-use serde::de::IgnoredAny;
+use serde::Deserialize;
 
 use super::{BATCH, Topics, add_settlements, error_text, scripts};
 use crate::process::lock;
@@ -21,8 +21,26 @@ pub(super) struct UnansweredPop {
     id: CallId,
 }
 
-/// Id, position of the topic, body, attempts, failures, last error, key of a large body.
-type Row<'a> = (&'a [u8], usize, &'a [u8], u32, u32, &'a [u8], &'a [u8]);
+#[derive(Deserialize)]
+struct Answer<'a> {
+    #[serde(borrow)]
+    ids: Vec<&'a [u8]>,
+    bodies: Vec<&'a [u8]>,
+    per_topic: Vec<usize>,
+    details: Vec<Detail<'a>>,
+    more: bool,
+    sleep: Unless<f64>,
+}
+
+#[derive(Deserialize)]
+struct Detail<'a> {
+    /// From 1.
+    position: usize,
+    attempts: u32,
+    failures: u32,
+    error: &'a [u8],
+    body_key: &'a [u8],
+}
 
 pub(super) struct TopicConsumer<'a> {
     store: &'a Topics,
@@ -45,35 +63,50 @@ impl<'a> TopicConsumer<'a> {
         command.arg(self.take.topics.len()).arg(self.take.topics);
         add_settlements(&mut command, mem::take(&mut self.finished));
         let replies = self.session.execute(&Request::script(&scripts::TAKE, [&command]))?;
-        let (rows, _, more, sleep): (Vec<Row<'_>>, IgnoredAny, bool, Unless<f64>) = decode(&replies)?;
+        let answer: Answer<'_> = decode(&replies)?;
         Ok(Look {
-            jobs: if rows.is_empty() { Vec::new() } else { self.jobs(id, &rows)? },
-            more,
-            next_due: sleep.into_option().map(|seconds| time::duration("pause", seconds)).transpose()?,
+            jobs: self.jobs(id, &answer)?,
+            more: answer.more,
+            next_due: answer.sleep.into_option().map(|seconds| time::duration("pause", seconds)).transpose()?,
         })
     }
 
-    fn jobs(&mut self, call: &CallId, rows: &[Row<'_>]) -> Result<Vec<Job>> {
-        let fetches: Vec<_> = rows.iter().filter(|row| !row.6.is_empty()).map(|row| Cmd::hget(row.6, "body")).collect();
-        let fetched = if fetches.is_empty() { Vec::new() } else { self.session.execute(&Request::plain(&fetches))? };
-        let mut large_bodies = fetched.into_iter();
+    fn jobs(&mut self, call: &CallId, answer: &Answer<'_>) -> Result<Vec<Job>> {
         let token: Arc<[u8]> = [&call.session, &*call.serial()].concat().as_bytes().into();
-        let mut topic: Option<(usize, Arc<[u8]>)> = None;
-        let job = |&(id, position, body, attempts, failures, error, body_key): &Row<'_>| {
-            let body = match body_key {
-                [] => body.to_vec(),
-                // A reserved job can be removed or replaced before its body is fetched.
-                _ => match large_bodies.next()? {
-                    Value::BulkString(body) => body,
-                    _ => return None,
-                },
-            };
-            topic.take_if(|(current, _)| *current != position);
-            let (_, topic) = topic.get_or_insert_with(|| (position, self.take.topics[position - 1].into()));
-            let (topic, token) = (topic.clone(), token.clone());
-            Some(Job { id: id.to_vec(), topic, body, attempts, failures, last_error: error_text(error), token })
+        let topics = iter::zip(self.take.topics, &answer.per_topic).filter(|(_, jobs)| **jobs > 0);
+        let topics = topics.flat_map(|(topic, jobs)| iter::repeat_n(Arc::<[u8]>::from(*topic), *jobs));
+        let job = |((id, body), topic): ((&&[u8], &&[u8]), _)| Job {
+            id: id.to_vec(),
+            topic,
+            body: body.to_vec(),
+            attempts: 1,
+            failures: 0,
+            last_error: None,
+            token: token.clone(),
         };
-        Ok(rows.iter().filter_map(job).collect())
+        let mut jobs: Vec<_> = iter::zip(&answer.ids, &answer.bodies).zip(topics).map(job).collect();
+        for Detail { position, attempts, failures, error, .. } in &answer.details {
+            let job = &mut jobs[position - 1];
+            (job.attempts, job.failures, job.last_error) = (*attempts, *failures, error_text(error));
+        }
+        self.fetch_large_bodies(&mut jobs, &answer.details)?;
+        Ok(jobs)
+    }
+
+    fn fetch_large_bodies(&mut self, jobs: &mut Vec<Job>, details: &[Detail<'_>]) -> Result<()> {
+        let large: Vec<_> = details.iter().filter(|detail| !detail.body_key.is_empty()).collect();
+        if large.is_empty() {
+            return Ok(());
+        }
+        let fetches: Vec<_> = large.iter().map(|detail| Cmd::hget(detail.body_key, "body")).collect();
+        for (detail, body) in iter::zip(large, self.session.execute(&Request::plain(&fetches))?).rev() {
+            match body {
+                Value::BulkString(body) => jobs[detail.position - 1].body = body,
+                // It was removed or replaced after it was reserved.
+                _ => drop(jobs.remove(detail.position - 1)),
+            }
+        }
+        Ok(())
     }
 
     /// Calls as a pop: if the outcome stays unknown, the call is remembered, so that its jobs are not lost.

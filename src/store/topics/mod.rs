@@ -177,9 +177,9 @@ fn add_settlements(command: &mut Cmd, settlements: &[Settlement<'_>]) {
     for settlement in settlements {
         command.arg(&settlement.job.id);
     }
-    for Settlement { job, step } in settlements {
-        command.arg(&*job.token);
-        match step {
+    for run in settlements.chunk_by(|a, b| a.step == b.step && a.job.token == b.job.token) {
+        command.arg(run.len()).arg(&*run[0].job.token);
+        match run[0].step {
             Step::Delete => command.arg("delete"),
             Step::Release(due) => command.arg("release").arg(due_argument(*due)),
             Step::Retry(due, error) => command.arg("retry").arg(due_argument(*due)).arg(limits::clip_error(error)),

@@ -4,9 +4,8 @@
 --   't': new terms: topic, due, lifetime in seconds (0: none), attempts so far, 'keep' or 'replace'
 --   'S', 'T': likewise, with the key of a hash that holds the body in place of the body
 -- Result: for each job, 0 when it is new, 1 when it replaced a delayed job, 2 when it was left out.
-local ids, keys = {}, {}
-for i = 1, tonumber(next_arg()) do
-  ids[i] = next_arg()
+local ids, keys = next_args(tonumber(next_arg())), {}
+for i = 1, #ids do
   keys[i] = buckets .. ids[i]
 end
 local some_stored = call('EXISTS', unpack(keys)) > 0

@@ -2,8 +2,9 @@
 -- Arguments: the most jobs to take; the lease in seconds, or 0 to hand them over for good;
 --   whether the caller was idle (1 or 0); whether it will wait if nothing is due; a count and
 --   that many topics, the most urgent first; then those of lib/settle.lua.
--- Result: {jobs, settled, whether to call again at once, seconds to sleep or false}, where a job is
---   {id, position of its topic, body, attempts, failures, last error, key of a hash with the body}.
+-- Result: {ids, bodies, how many came from each topic, details, whether to call again at once,
+--   seconds to sleep or false}. Only a job that ran before or has a large body has a detail:
+--   {its position, attempts, failures, last error, key of a hash with the body}.
 
 -- Lua hashes every byte of a string, so the caller fetches larger bodies itself.
 local LARGE_BODY = 16384
@@ -12,96 +13,120 @@ local BYTE_BUDGET = 1048576
 
 local wanted, lease = tonumber(next_arg()), tonumber(next_arg())
 local was_idle, will_wait = next_arg() == '1', next_arg() == '1'
-local topics = {}
-for i = 1, tonumber(next_arg()) do
-  topics[i] = next_arg()
+local topics = next_args(tonumber(next_arg()))
+
+local ids, bodies, details, per_topic, taken = {}, {}, {}, {}, {}
+local count, looked_at, bytes, expect_large, foreign_key = 0, 0, 0, true, nil
+
+-- Keeps a large body out of Lua by moving its hash aside. A popped one stays as long as its
+-- receipt, or until the session's next one takes its key.
+local function set_aside(bucket)
+  local key = prefix .. 'body:' .. session .. (lease > 0 and serial or '') .. ':' .. count
+  call('RENAME', bucket, key)
+  if lease > 0 then
+    call('PERSIST', key)
+  else
+    call('EXPIRE', key, RECEIPT_SECONDS)
+  end
+  return key
 end
 
-local jobs, taken, looked_at, bytes, foreign_key = {}, {}, 0, 0, nil
-
-local function read_job(id, topic, position)
-  local bucket = buckets .. id
-  local size = try('HSTRLEN', bucket, 'body')
-  -- An id that is in the pool too was pushed again, for later.
-  if type(size) ~= 'number' or size == 0 or taken[id] or call('ZSCORE', pool, id) then
-    return nil
-  end
+-- Adds a job to the result, unless its hash is gone. Measuring costs a command, so it is left out
+-- after a small body.
+local function take_job(id, bucket, topic)
+  local size = expect_large and tonumber(try('HSTRLEN', bucket, 'body')) or 0
   local large = size > LARGE_BODY
-  local fields = call('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts')
-  if fields[1] ~= topic then
-    return nil
+  local fields = try('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts')
+  if fields[1] ~= topic or not fields[2] then
+    return false
   end
-  taken[id], bytes = true, bytes + (large and size / 16 or size)
-  local job = { id, position, large and '' or fields[2], 1, 0, '', '' }
-  if fields[3] then
+  count, bytes = count + 1, bytes + (large and size / 16 or #fields[2])
+  ids[count], bodies[count], taken[id] = id, large and '' or fields[2], true
+  expect_large = large or #fields[2] > LARGE_BODY
+  if fields[3] or large then
     local history = call('HMGET', bucket, 'failures', 'error')
-    job[4], job[5], job[6] = (tonumber(fields[3]) or 0) + 1, tonumber(history[1]) or 0, history[2] or ''
+    local attempts, failures = (tonumber(fields[3]) or 0) + 1, tonumber(history[1]) or 0
+    details[#details + 1] = { count, attempts, failures, history[2] or '', large and set_aside(bucket) or '' }
   end
-  if large then
-    -- A popped body stays as long as its receipt, or until the session's next one takes its key.
-    job[7] = prefix .. 'body:' .. session .. (lease > 0 and serial or '') .. ':' .. #jobs
-    call('RENAME', bucket, job[7])
-    if lease > 0 then
-      call('PERSIST', job[7])
-    else
-      call('EXPIRE', job[7], RECEIPT_SECONDS)
-    end
+  return true
+end
+
+-- Redis keeps up to 512 short fields as a list, which it searches for each. One long value ends that.
+local function fill(hash, fields)
+  if #fields < 64 then
+    return call('HSET', hash, unpack(fields))
   end
-  return job, bucket
+  call('HSET', hash, '', string.rep('-', 256), unpack(fields))
+  call('HDEL', hash, '')
 end
 
 local function hold_from(first, topic)
-  local ids, new_holds, bodies, deadlines = {}, {}, {}, {}
-  local token, deadline = session .. serial, milliseconds(now + lease)
-  local first_run = cmsgpack.pack(token, topic, 1, 0)
-  for i = first, #jobs do
-    local job, n = jobs[i], 2 * #ids
-    local id, body_key = job[1], job[7] ~= '' and job[7] or nil
-    local hold = (job[4] > 1 or body_key) and cmsgpack.pack(token, topic, job[4], job[5], body_key)
-    ids[#ids + 1] = id
-    new_holds[n + 1], new_holds[n + 2] = id, hold or first_run
-    bodies[n + 1], bodies[n + 2] = id, job[3]
-    deadlines[n + 1], deadlines[n + 2] = deadline, id
-  end
   -- An original client can push an id that is still held. The newer job replaces that one.
-  local older = call('HMGET', holds, unpack(ids))
-  for i, id in ipairs(ids) do
-    if older[i] then
-      drop_hold(id, older[i])
+  for i, older in ipairs(call('HMGET', holds, unpack(ids, first))) do
+    if older then
+      drop_hold(ids[first + i - 1], older)
     end
   end
   commit_ended_holds()
-  call('HSET', holds, unpack(new_holds))
-  call('HSET', prefix .. 'held_bodies', unpack(bodies))
+
+  local token, deadline = session .. serial, milliseconds(now + lease)
+  local new_holds, held_bodies, deadlines, first_run = {}, {}, {}, cmsgpack.pack(token, topic, 1, 0)
+  for i = first, count do
+    local n, id = 2 * (i - first), ids[i]
+    new_holds[n + 1], held_bodies[n + 1], deadlines[n + 1] = id, id, deadline
+    new_holds[n + 2], held_bodies[n + 2], deadlines[n + 2] = first_run, bodies[i], id
+  end
+  for _, detail in ipairs(details) do
+    if detail[1] >= first then
+      local body_key = detail[5] ~= '' and detail[5] or nil
+      new_holds[2 * (detail[1] - first) + 2] = cmsgpack.pack(token, topic, detail[2], detail[3], body_key)
+    end
+  end
+  fill(holds, new_holds)
+  fill(prefix .. 'held_bodies', held_bodies)
   call('ZADD', leases, unpack(deadlines))
-  reserved_changes[topic] = (reserved_changes[topic] or 0) + #ids
+  reserved_changes[topic] = (reserved_changes[topic] or 0) + count - first + 1
+end
+
+local function pool_scores(members)
+  -- The constant came with Redis 7, and ZMSCORE just before.
+  if redis.REDIS_VERSION_NUM then
+    return call('ZMSCORE', pool, unpack(members))
+  end
+  local scores = {}
+  for i, member in ipairs(members) do
+    scores[i] = call('ZSCORE', pool, member)
+  end
+  return scores
 end
 
 local function out_of_budget()
   return looked_at >= BATCH or bytes >= BYTE_BUDGET
 end
 
-local function drain(topic, position)
+local function drain(topic)
   local list = ready_lists .. topic
-  while #jobs < wanted and not out_of_budget() do
-    local ids = try('LRANGE', list, -math.min(wanted - #jobs, BATCH - looked_at), '-1')
-    if not ids[1] then
-      foreign_key = ids.err and ids.err .. ': ' .. list or foreign_key
+  while count < wanted and not out_of_budget() do
+    local line = try('LRANGE', list, string.format('-%d', math.min(wanted - count, BATCH - looked_at)), '-1')
+    local length = #line
+    if length == 0 then
+      foreign_key = line.err and line.err .. ': ' .. list or foreign_key
       return
     end
-    local first, used, spent = #jobs + 1, 0, {}
-    while used < #ids and bytes < BYTE_BUDGET do
-      local id = ids[#ids - used]
-      local job, bucket = read_job(id, topic, position)
-      if job then
-        jobs[#jobs + 1], spent[#spent + 1] = job, bucket
+    -- An id that is in the pool too was pushed again, for later.
+    local postponed, first, position, spent = pool_scores(line), count + 1, length, {}
+    while position > 0 and bytes < BYTE_BUDGET do
+      local id = line[position]
+      local bucket = buckets .. id
+      if not postponed[position] and not taken[id] and take_job(id, bucket, topic) then
+        spent[count - first + 1] = bucket
       else
         count_skipped(topic, id)
       end
-      used = used + 1
+      position = position - 1
     end
-    looked_at = looked_at + used
-    call('LTRIM', list, '0', -used - 1)
+    looked_at = looked_at + length - position
+    call('LTRIM', list, '0', string.format('%d', position - length - 1))
     if spent[1] then
       if lease > 0 then
         hold_from(first, topic)
@@ -111,17 +136,19 @@ local function drain(topic, position)
   end
 end
 
-local settled = settle()
+settle()
 local more, promoted = wanted > 0 and reclaim(), false
 for position, topic in ipairs(topics) do
-  drain(topic, position)
-  if #jobs < wanted and not promoted and not out_of_budget() then
+  local before = count
+  drain(topic)
+  if count < wanted and not promoted and not out_of_budget() then
     more, promoted = promote() or more, true
-    drain(topic, position)
+    drain(topic)
   end
-  more = #jobs < wanted and (more or out_of_budget())
+  per_topic[position] = count - before
+  more = count < wanted and (more or out_of_budget())
   -- While this topic may have more due, a less urgent one has to wait.
-  if more or #jobs == wanted then
+  if more or count == wanted then
     break
   end
 end
@@ -129,15 +156,15 @@ commit_holds()
 commit_waiting()
 
 -- Reported only now, so that it holds up neither the settlements nor the other topics.
-if foreign_key and not jobs[1] then
+if foreign_key and count == 0 then
   return redis.error_reply(foreign_key)
 end
 
 local sleep = false
-if will_wait and not jobs[1] then
+if will_wait and count == 0 then
   sleep = not more and start_resting(topics, was_idle)
 elseif was_idle then
   stop_resting(topics)
 end
 announce_arrivals()
-return answer({ jobs, settled, more, sleep })
+return answer({ ids, bodies, per_topic, details, more, sleep })

@@ -46,8 +46,7 @@ end
 
 -- Puts jobs whose lease ran out at the front of their lists. Returns true when more may be left.
 local function reclaim()
-  local limit = BATCH / 5
-  local ids = call('ZRANGEBYSCORE', leases, '-inf', milliseconds(now - 0.001), 'LIMIT', '0', limit)
+  local ids = call('ZRANGEBYSCORE', leases, '-inf', milliseconds(now - 0.001), 'LIMIT', '0', '100')
   if not ids[1] then
     return false
   end
@@ -66,7 +65,7 @@ local function reclaim()
   end
   commit_ended_holds()
   enqueue('RPUSH', groups)
-  return #ids == limit
+  return #ids == 100
 end
 
 -- Accounts for an id that leaves a ready list with no job behind it.

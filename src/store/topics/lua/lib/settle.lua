@@ -1,7 +1,7 @@
 -- Ends holds as their holders ask.
--- Reads a count, that many ids, then for each job its token and one of
+-- Reads a count and that many ids. Then, for each run of like jobs: its length, their token, and
 --   'delete' | 'release' due | 'retry' due error | 'bury' error
--- Returns, for each, whether the token still held the job.
+-- Returns, for each job, whether the token still held the job.
 
 local function bury(id, hold, reason)
   local token, topic, attempts, _, body_key = cmsgpack.unpack(hold)
@@ -18,16 +18,17 @@ local function settle()
   if count == 0 then
     return results
   end
-  local ids = {}
-  for i = 1, count do
-    ids[i] = next_arg()
-  end
+  local ids = next_args(count)
   local current, done = call('HMGET', holds, unpack(ids)), {}
+  local run_end, token, verb, due, reason = 0, nil, nil, nil, nil
   local unpacked, held_by, topic, body_key, _
-  for i, id in ipairs(ids) do
-    local hold, token, verb = current[i], next_arg(), next_arg()
-    local due = (verb == 'release' or verb == 'retry') and next_due()
-    local reason = (verb == 'retry' or verb == 'bury') and next_arg()
+  for i = 1, count do
+    if i > run_end then
+      run_end, token, verb = run_end + next_arg(), next_arg(), next_arg()
+      due = (verb == 'release' or verb == 'retry') and next_due()
+      reason = (verb == 'retry' or verb == 'bury') and next_arg()
+    end
+    local id, hold = ids[i], current[i]
     -- Jobs reserved together mostly have equal holds.
     if hold and hold ~= unpacked then
       unpacked, held_by, topic, _, _, body_key = hold, cmsgpack.unpack(hold)

@@ -1,0 +1,40 @@
+export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/delayer
+export PATH := $(TOOLS)/bin:$(HOME)/.cargo/bin:$(PATH)
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+PHP := php -d extension=$(CURDIR)/dist/delayer.so
+
+.PHONY: build demo test lint test-rust test-php bench setup clean
+.NOTPARALLEL:
+
+build: setup-build
+	cargo build --locked --release -p delayer-php
+	install -D $(TARGET)/release/libdelayer_php.so dist/delayer.so
+
+demo: setup-demo build
+	scripts/with-redis $(PHP) examples/close-order.php
+
+test: lint test-rust test-php
+
+lint: setup-test
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	phpcs -q
+	mago analyze
+
+test-rust: setup-test
+	cargo test --locked --workspace --exclude delayer-php
+
+test-php: setup-test build
+	$(PHP) -d memory_limit=1G $$(command -v phpunit) $(ARGS)
+
+bench: setup-bench build
+	npm --prefix bench install --silent --no-package-lock || echo "BullMQ could not be installed"
+	$(PHP) -d memory_limit=2G bench/run.php $(ARGS)
+
+setup: setup-test
+
+setup-%:
+	@scripts/setup $*
+
+clean:
+	rm -rf dist $(TARGET) bench/node_modules

@@ -1,0 +1,336 @@
+<?php
+
+/**
+ * The classes of delayer.so, for editors and analysers. Never load this file at run time.
+ *
+ * Times are seconds. Ids, topics and bodies are bytes; other scalars and Stringable objects become strings.
+ */
+
+namespace Delayer;
+
+#[\AllowDynamicProperties]
+class Message
+{
+    /** @var string|int|null */
+    public $id;
+
+    /** @var string|null */
+    public $topic;
+
+    /** @var string|null */
+    public $body;
+
+    /** @param array<string, mixed> $config Every key becomes a property. */
+    public function __construct(array $config) {}
+
+    /** @return bool False when a property is null or ''. */
+    public function validate() {}
+}
+
+#[\AllowDynamicProperties]
+class Client
+{
+    public const KEY_JOB_POOL = 'delayer:job_pool';
+    public const PREFIX_JOB_BUCKET = 'delayer:job_bucket:';
+    public const PREFIX_READY_QUEUE = 'delayer:ready_queue:';
+
+    /** @var string A name, an IP address or the path of a socket; `tls://` before it turns on TLS. */
+    public $host = '127.0.0.1';
+
+    /** @var int|string */
+    public $port = 6379;
+
+    /** @var int|string */
+    public $database = 0;
+
+    /** @var string|array{string, string}|null A password, or a user and a password. */
+    public $password = '';
+
+    /** @var \Redis For subclasses of the original client. Made on first use, and needs phpredis. */
+    protected $_driver;
+
+    /**
+     * Connects, or reuses this process's connection with the same settings.
+     *
+     * @param array<string, mixed> $config Every key becomes a property. Besides those above, it reads
+     *     `url`, `username`, `timeout`, `connect_timeout`, `key_prefix` and `busy_wait`.
+     * @throws ConnectionException
+     */
+    public function __construct(#[\SensitiveParameter] array $config = []) {}
+
+    /**
+     * Connects with the properties as they are now.
+     *
+     * @return void
+     */
+    protected function connect() {}
+
+    /**
+     * Stores a job, replacing any job with its id.
+     *
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delayTime Negative or past means now.
+     * @param int|float|string $readyMaxLifetime How long it may wait once due; 0 for no limit.
+     * @param array<string, mixed> $options
+     * @return bool False when it replaced a job that was still delayed. It is stored either way.
+     */
+    public function push(Message $message, $delayTime, $readyMaxLifetime = 604800, array $options = []) {}
+
+    /**
+     * Takes a due job for good.
+     *
+     * @param string|list<string> $topic Several topics go in order of priority.
+     * @return Message|false
+     */
+    public function pop($topic) {}
+
+    /**
+     * As `pop`, but waits. A signal that PHP handles ends the wait, with false.
+     *
+     * @param string|list<string> $topic
+     * @param int|float|string $timeout 0 waits for ever.
+     * @return Message|false
+     */
+    public function bPop($topic, $timeout) {}
+
+    /**
+     * Cancels a job. One that is running goes on, but is not retried.
+     *
+     * @param string|int $id
+     * @return bool Whether there was such a job.
+     */
+    public function remove($id) {}
+
+    /**
+     * Stores jobs in order. One bad message keeps them all from being written.
+     *
+     * @param array<Message> $messages
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delay
+     * @param int|float|string $readyMaxLifetime
+     * @param array<string, mixed> $options
+     * @return int How many of them `push` would have answered with true.
+     */
+    public function pushMany(array $messages, $delay, $readyMaxLifetime = 604800, array $options = []) {}
+
+    /**
+     * Takes up to `$max` due jobs for good.
+     *
+     * @param string|list<string> $topic
+     * @return list<Message>
+     */
+    public function popMany($topic, int $max) {}
+
+    /**
+     * Holds a due job. Its lease renews itself until the job is settled or the object is dropped.
+     *
+     * @param string|list<string> $topic
+     * @param int|float|string $wait 0 does not wait; INF waits for ever.
+     * @param int|float|string $lease How soon the job comes back if this process dies.
+     * @return Job|false
+     */
+    public function reserve($topic, $wait = 0, $lease = 30) {}
+
+    /**
+     * As `reserve`, for up to `$max` jobs. It waits only for the first.
+     *
+     * @param string|list<string> $topic
+     * @param int|float|string $wait
+     * @param int|float|string $lease
+     * @return list<Job>
+     */
+    public function reserveMany($topic, int $max, $wait = 0, $lease = 30) {}
+
+    /**
+     * Deletes reserved jobs.
+     *
+     * @param array<Job> $jobs
+     * @return int How many of them were still held.
+     */
+    public function deleteMany(array $jobs) {}
+
+    /**
+     * Stores a think-queue style job, which never expires.
+     *
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delay
+     * @param string|object $job `Class`, `Class@method`, or an object with `handle()`.
+     * @param mixed $data Anything that JSON can hold.
+     * @param string $queue The topic.
+     * @return string The job's id.
+     */
+    public function later($delay, $job, $data = '', $queue = 'default') {}
+
+    /**
+     * Counts a topic's jobs. `expired` is a running total.
+     *
+     * @param string $topic
+     * @return array{delayed: int, ready: int, reserved: int, dead: int, expired: int}
+     */
+    public function stats($topic) {}
+
+    /**
+     * Lists dead letters, oldest first. `key` is the id, unless an earlier letter has that key.
+     *
+     * @param string $topic
+     * @return list<array{
+     *     key: string, id: string, topic: string, body: string, attempts: int, error: string, failed_at: float
+     * }>
+     */
+    public function deadLetters($topic, int $max = 100, int $offset = 0) {}
+
+    /**
+     * Makes dead letters ready, with all their tries. One whose id a live job has stays dead.
+     *
+     * @param string $topic
+     * @param string|list<string> $keys
+     * @return int How many were retried.
+     */
+    public function retryDead($topic, $keys) {}
+
+    /**
+     * @param string $topic
+     * @param string|list<string> $keys
+     * @return int How many were deleted.
+     */
+    public function deleteDead($topic, $keys) {}
+}
+
+/** A reserved job, with the methods of think-queue's. It passes for a `think\queue\Job`. */
+class Job
+{
+    private function __construct() {}
+
+    /** @return string */
+    public function getJobId() {}
+
+    /** @return string The topic. */
+    public function getQueue() {}
+
+    /** @return string */
+    public function getRawBody() {}
+
+    /** @return string Always 'delayer'. */
+    public function getConnection() {}
+
+    /** @return int Deliveries, this one included. */
+    public function attempts() {}
+
+    /** @return bool False when it was settled before, or has passed to another holder. */
+    public function delete() {}
+
+    /**
+     * Makes it due again, even after `delete`. This does not count as a failure.
+     *
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delay
+     * @return bool False when it was released or buried before, or has passed to another holder.
+     */
+    public function release($delay = 0) {}
+
+    /**
+     * Keeps it as a dead letter.
+     *
+     * @param string|\Stringable $reason
+     * @return bool False when it was settled before, or has passed to another holder.
+     */
+    public function bury($reason = '') {}
+
+    /** @return bool */
+    public function isDeleted() {}
+
+    /** @return bool */
+    public function isReleased() {}
+
+    /** @return bool */
+    public function isDeletedOrReleased() {}
+
+    /** @return bool */
+    public function hasFailed() {}
+
+    /** @return void A worker buries such a job instead of retrying it. */
+    public function markAsFailed() {}
+
+    /**
+     * The body as decoded JSON, or the part of it that a path such as `data.order` names.
+     *
+     * @param string|null $name
+     * @param mixed $default
+     * @return mixed
+     */
+    public function payload($name = null, $default = null) {}
+
+    /** @return mixed The payload's `job`. */
+    public function getName() {}
+
+    /** @return mixed The payload's `maxTries`. */
+    public function maxTries() {}
+
+    /** @return mixed The payload's `timeout`. */
+    public function timeout() {}
+
+    /** @return mixed The payload's `timeoutAt`. */
+    public function timeoutAt() {}
+
+    /** @return object The instance of the class that the payload names. */
+    public function getResolvedJob() {}
+
+    /** @return void Calls that instance with this job and the payload's data. */
+    public function fire() {}
+
+    /**
+     * Calls that instance's `failed`, if it has one.
+     *
+     * @param \Throwable $e
+     * @return void
+     */
+    public function failed($e) {}
+}
+
+class Worker
+{
+    /**
+     * @param array{
+     *     tries?: int, backoff?: int|float|list<int|float>, jitter?: float, timeout?: int|float, lease?: int|float,
+     *     memory?: int, max_jobs?: int, stop_when_empty?: bool,
+     *     resolver?: callable(string, mixed): object, on_error?: callable(\Throwable, ?Job): mixed
+     * } $options
+     */
+    public function __construct(Client $client, array $options = []) {}
+
+    /**
+     * Runs jobs until SIGTERM, SIGINT, `stop()` or a limit.
+     *
+     * @param string|list<string> $topics In order of priority.
+     * @param (callable(Job): mixed)|null $handler Returning deletes the job, and throwing retries it.
+     *     Without one, each job names a think-queue style class.
+     * @return int The number of jobs handled.
+     */
+    public function run($topics, ?callable $handler = null) {}
+
+    /** @return void Ends the run once the current job is done. */
+    public function stop() {}
+}
+
+/** Everything that Delayer throws. */
+interface Exception extends \Throwable {}
+
+/** The call was refused before anything was written. */
+class InvalidArgumentException extends \InvalidArgumentException implements Exception {}
+
+/** Redis could not be reached, or the connection broke and did not come back. */
+class ConnectionException extends \RedisException implements Exception {}
+
+/** Redis did not answer in time. The call may have taken effect. */
+class TimeoutException extends ConnectionException {}
+
+/** Redis rejected the user or the password, or wants one. */
+class AuthenticationException extends ConnectionException {}
+
+/** Redis refused the call. */
+class ServerException extends \RedisException implements Exception {}
+
+/** Redis is at its maxmemory. It refuses new jobs, and can still be drained. */
+class OutOfMemoryException extends ServerException {}
+
+/** Why a worker buried a job that threw nothing, such as one with no tries left. */
+class JobRejectedException extends \RuntimeException implements Exception {}
+
+/** Thrown inside a job that ran too long. An Error, so that `catch (\Exception)` lets it pass. */
+class JobTimeoutError extends \Error implements Exception {}

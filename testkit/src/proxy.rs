@@ -1,0 +1,119 @@
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+/// How a connection ends at a chosen write of its client.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cut {
+    /// The server never sees the write.
+    Before,
+    /// The server acts on it, and the reply is lost.
+    After,
+    /// As `After`, and new connections fail until `heal`.
+    AfterAndStayDown,
+    /// The server sees it only at `deliver_late`.
+    Late,
+}
+
+#[derive(Default)]
+struct Plan {
+    writes: usize,
+    cut: Option<(usize, Cut)>,
+    down: bool,
+    closed: bool,
+    late: Option<(TcpStream, Vec<u8>)>,
+}
+
+/// Relays TCP to a server on loopback.
+pub struct Proxy {
+    pub port: u16,
+    plan: Arc<Mutex<Plan>>,
+}
+
+impl Proxy {
+    pub fn start(server_port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self { port: listener.local_addr().unwrap().port(), plan: Arc::default() };
+        let plan = proxy.plan.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !plan.lock().unwrap().closed) {
+                if !plan.lock().unwrap().down
+                    && let Ok(server) = TcpStream::connect(("127.0.0.1", server_port))
+                {
+                    let plan = plan.clone();
+                    thread::spawn(move || relay(client, server, &plan));
+                }
+            }
+        });
+        proxy
+    }
+
+    /// Cuts at the write with this number, counted from 0 and from now.
+    pub fn cut_at(&self, write: usize, cut: Cut) {
+        let mut plan = self.plan.lock().unwrap();
+        plan.cut = Some((plan.writes + write, cut));
+    }
+
+    pub fn has_cut(&self) -> bool {
+        self.plan.lock().unwrap().cut.is_none()
+    }
+
+    pub fn heal(&self) {
+        self.plan.lock().unwrap().down = false;
+    }
+
+    /// Returns once the server has answered.
+    pub fn deliver_late(&self) {
+        let (mut server, bytes) = self.plan.lock().unwrap().late.take().expect("a late write");
+        server.write_all(&bytes).unwrap();
+        server.shutdown(Shutdown::Write).unwrap();
+        let _ = server.read_to_end(&mut Vec::new());
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.plan.lock().unwrap().closed = true;
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
+
+fn relay(mut client: TcpStream, mut server: TcpStream, plan: &Mutex<Plan>) {
+    let _ = (client.set_nodelay(true), server.set_nodelay(true));
+    let muted = Arc::new(AtomicBool::new(false));
+    let (mut replies, mut to_client, is_muted) = (server.try_clone().unwrap(), client.try_clone().unwrap(), muted.clone());
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = replies.read(&mut buffer) {
+            if is_muted.load(SeqCst) || to_client.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        let _ = to_client.shutdown(Shutdown::Both);
+    });
+    let mut buffer = vec![0; 1 << 20];
+    while let Ok(length @ 1..) = client.read(&mut buffer) {
+        let mut plan = plan.lock().unwrap();
+        let number = plan.writes;
+        plan.writes += 1;
+        match plan.cut.take_if(|(at, _)| *at == number).map(|(_, cut)| cut) {
+            Some(Cut::Before) => break,
+            Some(Cut::Late) => {
+                plan.late = Some((server, buffer[..length].to_vec()));
+                return drop(client.shutdown(Shutdown::Both));
+            }
+            Some(cut) => {
+                muted.store(true, SeqCst);
+                plan.down = cut == Cut::AfterAndStayDown;
+            }
+            None => {}
+        }
+        drop(plan);
+        if server.write_all(&buffer[..length]).is_err() {
+            break;
+        }
+    }
+    let _ = server.shutdown(Shutdown::Both);
+}

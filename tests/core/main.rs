@@ -1,0 +1,5 @@
+//! The core against real servers. One program, since each costs a link.
+
+mod conformance;
+mod support;
+mod topics;

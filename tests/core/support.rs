@@ -1,0 +1,57 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use delayer::redis::Endpoint;
+use delayer::store::Take;
+use delayer::store::topics::Topics;
+use delayer::{Counts, Due, Job, NewJob, Pushed, Queue, Reservation};
+
+pub const LONG: Duration = Duration::from_secs(600);
+pub const TOPIC: &[&[u8]] = &[b"t"];
+
+pub fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+pub fn topics_at(port: u16) -> Queue {
+    Queue::new(Arc::new(Topics::new(Endpoint::from_url(&format!("redis://127.0.0.1:{port}")).unwrap())))
+}
+
+pub fn job<'a>(id: &'a str, body: &'a str, delay: Duration) -> NewJob<'a> {
+    NewJob::new(id.as_bytes(), TOPIC[0], body.as_bytes(), Due::After(delay))
+}
+
+/// Pushes a job whose body is its id.
+pub fn push(queue: &Queue, id: &str, delay: Duration) -> Pushed {
+    queue.push(&[job(id, id, delay)]).unwrap()[0]
+}
+
+pub fn push_all(queue: &Queue, ids: &[String], delay: Duration) {
+    queue.push(&ids.iter().map(|id| job(id, id, delay)).collect::<Vec<_>>()).unwrap();
+}
+
+pub fn numbered(count: usize) -> Vec<String> {
+    (0..count).rev().map(|number| format!("job-{number}")).collect()
+}
+
+pub fn waiting(wait: Duration) -> Take<'static> {
+    Take { wait, ..Take::now(TOPIC, 1) }
+}
+
+pub fn reserve(queue: &Queue, wait: Duration, lease: Duration) -> Option<Reservation> {
+    queue.reserve(waiting(wait), lease).unwrap().pop()
+}
+
+pub fn pop_ids(queue: &Queue, max: usize) -> Vec<String> {
+    queue.pop(Take::now(TOPIC, max)).unwrap().iter().map(id_of).collect()
+}
+
+pub fn id_of(job: &Job) -> String {
+    String::from_utf8(job.id.clone()).unwrap()
+}
+
+/// Delayed, ready, reserved, dead, expired.
+pub fn counts(queue: &Queue) -> [u64; 5] {
+    let Counts { delayed, ready, reserved, dead, expired } = queue.counts(TOPIC[0]).unwrap();
+    [delayed, ready, reserved, dead, expired]
+}

@@ -1,0 +1,17 @@
+//! What is particular to the topics store.
+
+mod cuts;
+mod ids;
+mod idle;
+mod model;
+mod original;
+mod trouble;
+
+use delayer::Queue;
+use delayer_testkit::RedisServer;
+
+fn start() -> (RedisServer, Queue) {
+    let redis = RedisServer::start(&[]);
+    let queue = crate::support::topics_at(redis.port);
+    (redis, queue)
+}

@@ -1,0 +1,75 @@
+//! A Redis that is full, restarted, or holds foreign data in our keys.
+
+use std::time::Duration;
+
+use delayer::lifecycle::Step;
+use delayer::store::Take;
+use delayer::{Due, ErrorKind, NewJob};
+use delayer_testkit::RedisServer;
+
+use super::start;
+use crate::support::*;
+
+const NOW: Duration = Duration::ZERO;
+
+#[test]
+fn a_full_redis_refuses_jobs_and_can_be_drained() {
+    let (redis, queue) = start();
+    push_all(&queue, &numbered(6), millis(1));
+    std::thread::sleep(millis(5));
+    redis.run::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    for body in ["x".to_owned(), "x".repeat(100_000)] {
+        assert_eq!(queue.push(&[job("new", &body, NOW)]).unwrap_err().kind(), ErrorKind::Full);
+    }
+    assert_eq!(pop_ids(&queue, 1).len(), 1);
+    assert_eq!(queue.remove(b"", &[b"job-0"]).unwrap(), [true]);
+    for step in [Step::Delete, Step::Release(Due::After(LONG)), Step::Bury("e".into())] {
+        assert!(reserve(&queue, NOW, LONG).unwrap().settle(&step).unwrap());
+    }
+    let slow = reserve(&queue, NOW, millis(600)).unwrap();
+    assert!(reserve(&queue, millis(1500), LONG).is_none(), "waiting and renewing work too");
+    assert!(slow.settle(&Step::Delete).unwrap());
+    assert_eq!(counts(&queue), [1, 0, 0, 1, 0]);
+}
+
+#[test]
+fn jobs_and_leases_outlive_a_restart() {
+    let mut redis = RedisServer::start(&["--appendonly", "yes", "--appendfsync", "always"]);
+    let queue = topics_at(redis.port);
+    push_all(&queue, &["a".into(), "b".into()], NOW);
+    let held = reserve(&queue, NOW, LONG).unwrap();
+    redis.restart();
+    assert!(held.settle(&Step::Delete).unwrap());
+    assert_eq!(pop_ids(&queue, 9), ["b"]);
+}
+
+#[test]
+fn a_foreign_list_key_is_reported_and_stops_no_other_topic() {
+    let (redis, queue) = start();
+    redis.run::<()>(&["SET", "delayer:ready_queue:broken", "foreign"]);
+    queue.push(&[NewJob::new(b"kept", b"broken", b"x", Due::After(millis(1)))]).unwrap();
+    push(&queue, "a", millis(2));
+    std::thread::sleep(millis(5));
+    let take = || queue.reserve(Take::now(&[b"broken", b"t"], 1), LONG);
+    assert_eq!(id_of(take().unwrap()[0].job()), "a");
+    assert!(take().err().unwrap().to_string().contains("delayer:ready_queue:broken"));
+    redis.run::<()>(&["DEL", "delayer:ready_queue:broken"]);
+    assert_eq!(queue.counts(b"broken").unwrap().delayed, 1);
+}
+
+#[test]
+fn a_foreign_hash_key_stops_no_other_job() {
+    let (redis, queue) = start();
+    push_all(&queue, &["bad".into(), "good".into()], NOW);
+    redis.run::<()>(&["SET", "delayer:job_bucket:bad", "foreign"]);
+    assert_eq!(pop_ids(&queue, 1), ["good"]);
+    assert_eq!(redis.run::<String>(&["GET", "delayer:job_bucket:bad"]), "foreign");
+}
+
+#[test]
+fn one_bad_job_keeps_its_whole_batch_from_being_written() {
+    let (redis, queue) = start();
+    let error = queue.push(&[job("a", "x", NOW), job("", "x", NOW)]).unwrap_err();
+    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::InvalidArgument, "job 1: the id is empty"));
+    assert_eq!(redis.run::<u64>(&["DBSIZE"]), 0);
+}

@@ -1,0 +1,133 @@
+<?php
+
+namespace Delayer\Tests;
+
+use Delayer\Tests\Support\Fpm;
+use Delayer\Tests\Support\Php;
+use Delayer\Tests\Support\Process;
+
+/** Living in PHP's process: forks, signals, FPM and memory. */
+final class ProcessTest extends Support\TestCase
+{
+    public function testForkedChildrenShareAClientAndEachJobComesOnce()
+    {
+        $output = $this->spawn('
+            $client->bPop("t", 0.01);
+            for ($child = 0; $child < 4 && pcntl_fork(); $child++);
+            for ($n = 0; $n < 400; $n++) {
+                $client->push(new Message(["id" => "{$child}-{$n}", "topic" => "t", "body" => "x"]), 0);
+                echo $client->bPop("t", 20)->id . "\n";
+            }
+            while ($child === 4 && pcntl_wait($status) > 0);')->finish();
+        $ids = explode("\n", trim($output));
+        $this->assertSame([2000, 2000], [count($ids), count(array_unique($ids))]);
+        $this->assertStats([]);
+    }
+
+    public function testEachSideOfAForkRenewsItsOwnLeases()
+    {
+        $this->client->pushMany([self::message('parent'), self::message('child')], 0);
+        $holders = $this->spawn('
+            $inherited = $client->reserve("t", 0, 0.9);
+            if (!pcntl_fork()) {
+                $own = $client->reserve("t", 0, 0.9);
+                unset($inherited);
+                echo "held ";
+                sleep(3);
+                exit($own->delete() ? "child " : "lost ");
+            }
+            pcntl_wait($status);
+            echo $inherited->delete() ? "parent" : "lost";');
+        $holders->waitFor('held');
+        $this->assertFalse($this->client->reserve('t', 2.5));
+        $this->assertSame('held child parent', $holders->finish());
+    }
+
+    public function testASignalEndsABlockingPopSoThatItsHandlerRuns()
+    {
+        foreach (['true', 'false'] as $async) {
+            $consumer = $this->spawn("pcntl_async_signals({$async});" . 'pcntl_signal(SIGTERM, fn () => print "handled ");
+                $message = $client->bPop("t", 0); pcntl_signal_dispatch(); var_export($message);');
+            $this->waitUntilIdle();
+            $consumer->signal(SIGTERM);
+            $this->assertSame('handled false', $consumer->finish(10));
+        }
+    }
+
+    public function testAStormOfSignalsLosesNoJob()
+    {
+        $consumer = $this->spawn('pcntl_async_signals(true); pcntl_signal(SIGUSR1, fn () => null);
+            for ($ids = []; count($ids) < 1500;) { ($message = $client->bPop("t", 0)) && $ids[] = $message->id; }
+            echo implode(",", $ids);');
+        $this->waitUntilIdle();
+        foreach (range(1, 1500) as $id) {
+            $this->client->push(self::message($id), 0);
+            $consumer->signal(SIGUSR1);
+        }
+        $this->assertSame(implode(',', range(1, 1500)), $consumer->finish());
+    }
+
+    public function testFpmReusesItsConnectionAndForgetsARequestsLeases()
+    {
+        $fpm = new Fpm();
+        $script = $fpm->directory->write('index.php', '<?php
+            $client = new Delayer\Client(["port" => ' . self::$redis->port . ']);
+            try { $client->pop(""); } catch (InvalidArgumentException) { }
+            if (isset($_GET["push"])) { exit($client->later(0, "Job", "", "t")); }
+            $job = $client->reserve("t", 10, 0.3);
+            echo $job instanceof think\queue\Job ? $job->attempts() : "no alias";
+            isset($_GET["die"]) && @str_repeat("x", 1 << 30);');
+        $fpm->request($script, ['push' => 1]);
+        $connections = self::$redis->info('total_connections_received');
+        array_map(fn () => $fpm->request($script, ['push' => 1]), range(1, 20));
+        $this->assertSame($connections, self::$redis->info('total_connections_received'));
+        $this->assertCount(20, $this->client->popMany('t', 20));
+
+        $this->assertSame('1', $fpm->request($script)[0]);
+        $this->assertSame('2', $fpm->request($script, ['die' => 1])[0]);
+        $this->assertSame('3', $fpm->request($script)[0]);
+    }
+
+    public function testMemoryIsFlatOverAMillionCalls()
+    {
+        $output = $this->spawn('
+            $usage = fn () => [memory_get_usage(), explode(" ", file_get_contents("/proc/self/statm"))[1] * 4096];
+            for ($round = 0; $round < 1000; $round++) {
+                $round === 50 && $before = $usage();
+                $client = new Client(["port" => $port]);
+                for ($n = 0; $n < 100; $n++) {
+                    $client->push($message = new Message(["id" => "{$round}-{$n}", "topic" => "t", "body" => "[1]"]), 0);
+                    try { $client->push(clone $message, NAN); } catch (InvalidArgumentException) { }
+                }
+                for ($n = 0; $n < 20; $n++) { $client->pop("t")->validate(); $client->reserve("t")->delete(); }
+                $handler = fn ($job) => [$job->getJobId(), $job->payload("0"), $job->getRawBody(), $job->attempts(),
+                    $job->getQueue(), $job->isDeleted(), $job->getName(), $job->payload()];
+                $client->deleteMany(array_filter($client->reserveMany("t", 30), $handler));
+                (new Worker($client, ["stop_when_empty" => true, "timeout" => 60]))->run("t", $handler);
+                for ($n = 0; $n < 70; $n++) { new Client(["port" => $port]); $client->pushMany([], 0); }
+            }
+            echo json_encode([$before, $usage()]);')->finish(600);
+        [$before, $after] = json_decode($output);
+        $this->assertLessThan(4096, $after[0] - $before[0], 'bytes on the PHP heap');
+        $this->assertLessThan(1 << 20, $after[1] - $before[1], 'resident bytes');
+        $this->assertStats([]);
+    }
+
+    public function testNoArgumentCrashesTheProcess()
+    {
+        $output = $this->spawn(substr(file_get_contents(__DIR__ . '/scripts/odd-arguments.php'), 5))->finish();
+        $this->assertMatchesRegularExpression('/^survived \d{4,} calls$/', $output);
+    }
+
+    public function testValgrindFindsNothing()
+    {
+        $this->client->later(0, 'Failing', 1, 'classes');
+        $code = "\$port = " . self::$redis->port . '; $client = new Delayer\Client(["port" => $port]);
+            require "' . __DIR__ . '/scripts/jobs.php"; require "' . __DIR__ . '/scripts/subclasses.php";';
+        $valgrind = ['valgrind', '-q', '--error-exitcode=9', '--leak-check=full', '--show-leak-kinds=definite'];
+        $valgrind[] = '--suppressions=' . dirname(__DIR__) . '/valgrind.supp';
+        $php = [PHP_BINARY, ...Php::options(), '-d', 'pcre.jit=0', '-d', 'opcache.enable_cli=0', '-r', $code];
+        $environment = ['USE_ZEND_ALLOC' => '0', 'ZEND_DONT_UNLOAD_MODULES' => '1'];
+        $this->assertSame("failed 1\ndone", (new Process([...$valgrind, ...$php], null, $environment))->finish());
+    }
+}

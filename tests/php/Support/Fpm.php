@@ -1,0 +1,47 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/** A private php-fpm with one child. */
+final class Fpm
+{
+    public readonly int $port;
+    public readonly Directory $directory;
+    private Process $process;
+
+    public function __construct(array $extensions = ['delayer'], array $options = [], int $children = 1)
+    {
+        $this->port = Process::freePort();
+        $this->directory = new Directory();
+        $config = $this->directory->write('fpm.conf', <<<INI
+            [global]
+            error_log = /dev/stderr
+            [www]
+            listen = 127.0.0.1:{$this->port}
+            pm = static
+            pm.max_children = {$children}
+            INI);
+        $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, PHP_BINDIR . '/../sbin/php-fpm'];
+        $program = current(array_filter($programs, 'is_executable')) ?: 'php-fpm';
+        $this->process = new Process([$program, '-F', '-R', '-y', $config, ...Php::options($extensions), ...$options]);
+        $this->process->waitFor('ready to handle connections');
+    }
+
+    public function __destruct()
+    {
+        // SIGKILL would leave the children running.
+        $this->process->signal(SIGTERM);
+        $this->process->wait();
+    }
+
+    /** Runs a script as one request, and returns the body of the response. */
+    public function request(string $script, array $query = []): string
+    {
+        $response = (new Process(['cgi-fcgi', '-bind', '-connect', "127.0.0.1:{$this->port}"], null, [
+            'SCRIPT_FILENAME' => $script,
+            'REQUEST_METHOD' => 'GET',
+            'QUERY_STRING' => http_build_query($query),
+        ]))->finish(600);
+        return explode("\r\n\r\n", $response, 2)[1];
+    }
+}

@@ -1,0 +1,31 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/** Starts PHP with no php.ini, so that each test chooses its extensions. */
+final class Php
+{
+    public static function extension(): string
+    {
+        return getenv('DELAYER_EXTENSION') ?: dirname(__DIR__, 3) . '/dist/delayer.so';
+    }
+
+    /** Options that load extensions, leaving out those built in. 'delayer' is ours. */
+    public static function options(array $extensions = ['delayer']): array
+    {
+        $options = ['-n', '-d', 'error_reporting=-1', '-d', 'display_errors=stderr', '-d', 'log_errors=0'];
+        // Debian's phpredis needs igbinary.
+        foreach (['posix', ...(in_array('redis', $extensions) ? ['igbinary'] : []), ...$extensions] as $name) {
+            $file = $name === 'delayer' ? self::extension() : ini_get('extension_dir') . "/{$name}.so";
+            if (is_file($file)) {
+                array_push($options, '-d', "extension={$file}");
+            }
+        }
+        return [...$options, ...array_filter(explode(' ', (string) getenv('DELAYER_PHP_OPTIONS')))];
+    }
+
+    public static function start(array $arguments, array $extensions = ['delayer'], array $environment = []): Process
+    {
+        return new Process([PHP_BINARY, ...self::options($extensions), ...$arguments], null, $environment);
+    }
+}

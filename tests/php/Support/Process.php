@@ -1,0 +1,102 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/** A child process, killed when this object goes. Its output and errors share one file. */
+final class Process
+{
+    public readonly int $pid;
+    private $handle;
+    private string $log;
+    private int $owner;
+    private ?int $status = null;
+
+    public function __construct(array $command, ?string $directory = null, array $environment = [])
+    {
+        $this->log = tempnam(sys_get_temp_dir(), 'delayer-output');
+        $this->owner = getmypid();
+        $files = [['file', '/dev/null', 'r'], ['file', $this->log, 'a'], ['file', $this->log, 'a']];
+        $this->handle = proc_open(array_map('strval', $command), $files, $pipes, $directory, $environment + getenv());
+        $this->pid = $this->poll()['pid'];
+    }
+
+    public function __destruct()
+    {
+        if ($this->owner === getmypid()) {
+            $this->signal(SIGKILL);
+            proc_close($this->handle);
+            unlink($this->log);
+        }
+    }
+
+    /** Polls until the probe gives something, and returns that. */
+    public static function eventually(string $what, callable $probe, float $seconds = 60): mixed
+    {
+        for ($deadline = microtime(true) + $seconds; !($value = $probe()); usleep(5000)) {
+            if (microtime(true) > $deadline) {
+                throw new \RuntimeException("gave up waiting for {$what}");
+            }
+        }
+        return $value;
+    }
+
+    public static function freePort(): int
+    {
+        $listener = stream_socket_server('tcp://127.0.0.1:0');
+        return parse_url('tcp://' . stream_socket_get_name($listener, false), PHP_URL_PORT);
+    }
+
+    public function signal(int $signal): void
+    {
+        if ($this->isRunning()) {
+            proc_terminate($this->handle, $signal);
+        }
+    }
+
+    public function isRunning(): bool
+    {
+        return $this->status === null && $this->poll()['running'];
+    }
+
+    public function output(): string
+    {
+        return file_get_contents($this->log);
+    }
+
+    public function waitFor(string $text): void
+    {
+        self::eventually("'{$text}'", fn () => !$this->isRunning() || str_contains($this->output(), $text));
+        if (!str_contains($this->output(), $text)) {
+            throw new \RuntimeException("ended without '{$text}': {$this->output()}");
+        }
+    }
+
+    /** The exit code, or the negative number of the signal that ended it. */
+    public function wait(float $seconds = 120): int
+    {
+        try {
+            self::eventually('the process to end', fn () => !$this->isRunning(), $seconds);
+        } catch (\RuntimeException $error) {
+            throw new \RuntimeException("{$error->getMessage()}: {$this->output()}");
+        }
+        return $this->status;
+    }
+
+    /** Waits for a clean exit and returns the output. */
+    public function finish(float $seconds = 120): string
+    {
+        if ($this->wait($seconds) !== 0) {
+            throw new \RuntimeException("ended with {$this->status}: {$this->output()}");
+        }
+        return $this->output();
+    }
+
+    private function poll(): array
+    {
+        $state = proc_get_status($this->handle);
+        if (!$state['running']) {
+            $this->status = $state['signaled'] ? -$state['termsig'] : $state['exitcode'];
+        }
+        return $state;
+    }
+}

@@ -1,0 +1,76 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/** A private Redis, with a client that needs no phpredis. */
+final class RedisServer
+{
+    public readonly int $port;
+    private ?Process $process = null;
+    public readonly Directory $directory;
+    private $socket;
+
+    public function __construct(private array $arguments = [], private ?string $password = null)
+    {
+        $this->port = Process::freePort();
+        $this->directory = new Directory();
+        $this->start();
+    }
+
+    public function start(): void
+    {
+        $this->kill();
+        $this->process = new Process([
+            getenv('DELAYER_REDIS_SERVER') ?: 'redis-server',
+            ...['--bind', '127.0.0.1', '--port', $this->port, '--save', '', '--unixsocket', $this->socketPath()],
+            ...($this->password === null ? [] : ['--requirepass', $this->password]),
+            ...$this->arguments,
+        ], $this->directory->path);
+        $this->process->waitFor('eady to accept connections');
+        $this->socket = stream_socket_client("tcp://127.0.0.1:{$this->port}");
+        if ($this->password !== null) {
+            $this->run('AUTH', $this->password);
+        }
+    }
+
+    public function kill(): void
+    {
+        $this->process = null;
+    }
+
+    public function signal(int $signal): void
+    {
+        $this->process->signal($signal);
+    }
+
+    public function socketPath(): string
+    {
+        return "{$this->directory->path}/redis.sock";
+    }
+
+    public function run(string|int|float ...$words): mixed
+    {
+        $parts = array_map(fn ($word) => '$' . strlen($word) . "\r\n{$word}\r\n", $words);
+        fwrite($this->socket, '*' . count($words) . "\r\n" . implode($parts));
+        return $this->reply();
+    }
+
+    /** A number from INFO. */
+    public function info(string $name): float
+    {
+        return preg_match("/^{$name}:([\\d.]+)/m", $this->run('INFO'), $match) ? (float) $match[1] : NAN;
+    }
+
+    private function reply(): mixed
+    {
+        $line = fgets($this->socket);
+        $rest = substr($line, 1, -2);
+        return match ($line[0]) {
+            '+' => $rest,
+            ':' => (int) $rest,
+            '$' => $rest < 0 ? null : substr(stream_get_contents($this->socket, $rest + 2), 0, -2),
+            '*' => $rest < 1 ? [] : array_map(fn () => $this->reply(), range(1, $rest)),
+            '-' => throw new \RuntimeException($rest),
+        };
+    }
+}

@@ -1,0 +1,63 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+use Delayer\Client;
+use Delayer\Message;
+
+/** Gives each test an empty Redis and a client for it. */
+abstract class TestCase extends \PHPUnit\Framework\TestCase
+{
+    protected static ?RedisServer $redis = null;
+    protected Client $client;
+
+    protected function setUp(): void
+    {
+        self::$redis ??= new RedisServer();
+        self::$redis->run('FLUSHALL');
+        $this->client = new Client(['port' => self::$redis->port]);
+    }
+
+    protected static function message($id, $body = 'body', $topic = 't'): Message
+    {
+        return new Message(['id' => $id, 'topic' => $topic, 'body' => $body]);
+    }
+
+    /** Asserts the counts that are not zero. */
+    protected function assertStats(array $expected, string $topic = 't'): void
+    {
+        $this->assertSame($expected, array_filter($this->client->stats($topic)));
+    }
+
+    protected function assertThrows(string $class, string $text, callable $call): \Throwable
+    {
+        try {
+            $call();
+        } catch (\Throwable $error) {
+            $this->assertSame($class, $error::class, (string) $error);
+            $this->assertStringContainsString($text, $error->getMessage());
+            return $error;
+        }
+        $this->fail("no {$class} about '{$text}'");
+    }
+
+    /** Runs code in a new PHP, without phpredis, in which `$client` is connected. */
+    protected function spawn(string $code, array $options = [], array $extensions = ['delayer']): Process
+    {
+        $connect = 'use Delayer\{Client, Message, Worker}; $port = ' . self::$redis->port . ';'
+            . '$client = new Client(["port" => $port]);';
+        return Php::start([...$options, '-r', $connect . $code], $extensions);
+    }
+
+    protected function waitUntilIdle(int $consumers = 1): void
+    {
+        Process::eventually('idle consumers', fn () => self::$redis->run('ZCARD', 'delayer:idle') >= $consumers);
+        usleep(30_000);
+    }
+
+    /** The path of a peer, or a skipped test. */
+    protected function peer(string $variable, string $what): string
+    {
+        return getenv($variable) ?: $this->markTestSkipped("{$what} is absent: set {$variable} to its path");
+    }
+}

@@ -1,0 +1,180 @@
+<?php
+
+namespace Delayer\Tests;
+
+use Delayer\InvalidArgumentException;
+use Delayer\Job;
+use Delayer\JobTimeoutError;
+use Delayer\Worker;
+
+final class WorkerTest extends Support\TestCase
+{
+    private array $errors = [];
+
+    public function testItRunsTopicsInOrderOfPriorityAndDeletesWhatReturns()
+    {
+        $this->client->pushMany([self::message('l1', 'x', 'low'), self::message('l2', 'x', 'low')], 0);
+        $seen = [];
+        $handled = $this->worker()->run(['t', 'low'], function (Job $job) use (&$seen) {
+            $seen[] = $job->getJobId();
+            count($seen) === 1 && $this->client->push(self::message('urgent'), 0);
+        });
+        $this->assertSame([3, ['l1', 'urgent', 'l2']], [$handled, $seen]);
+        $this->assertStats([], 'low');
+    }
+
+    public function testByDefaultAFailingJobBacksOffWithJitter()
+    {
+        $this->client->pushMany(array_map(self::message(...), range(1, 40)), 0);
+        $started = microtime(true);
+        $this->worker()->run('t', fn () => throw new \Error('boom'));
+        $dues = array_map(fn ($id) => self::$redis->run('ZSCORE', 'delayer:job_pool', $id), range(1, 40));
+        $this->assertGreaterThanOrEqual($started + 5, min($dues));
+        $this->assertLessThanOrEqual(microtime(true) + 6.25, max($dues));
+        $this->assertGreaterThan(0.6, max($dues) - min($dues));
+        $this->assertCount(40, $this->errors);
+    }
+
+    public function testByDefaultTheTenthFailureLeavesADeadLetterWithItsError()
+    {
+        $this->client->push(self::message('a'), 0);
+        $fail = fn (Job $job) => throw new \RuntimeException("try {$job->attempts()}", 0, new \Exception('cause'));
+        $this->assertSame(10, $this->worker(['backoff' => 0])->run('t', $fail));
+        $this->assertStats(['dead' => 1]);
+        $error = $this->client->deadLetters('t')[0]['error'];
+        $this->assertStringMatchesFormat("RuntimeException: try 10 in %s\nCaused by Exception: cause in %s", $error);
+    }
+
+    public function testABackoffListIsFollowed()
+    {
+        $this->client->push(self::message('a'), 0);
+        $handled = $this->worker(['backoff' => [0, '0', 600], 'jitter' => 0])->run('t', fn () => throw new \Exception());
+        $this->assertSame(3, $handled);
+        $this->assertEqualsWithDelta(time() + 600, self::$redis->run('ZSCORE', 'delayer:job_pool', 'a'), 5);
+    }
+
+    public function testAJobThatSettlesItselfIsLeftAlone()
+    {
+        $this->client->pushMany(array_map(self::message(...), ['release', 'bury', 'delete', 'markAsFailed']), 0);
+        $this->worker(['tries' => 1])->run('t', function (Job $job) {
+            $job->{$job->getJobId()}(60);
+            $job->isDeletedOrReleased() && throw new \Exception('afterwards');
+        });
+        $this->assertStats(['delayed' => 1, 'dead' => 2]);
+    }
+
+    public function testAJobCanPushItsOwnIdAgain()
+    {
+        $this->client->push(self::message('poll'), 0);
+        $this->worker()->run('t', fn () => $this->client->push(self::message('poll'), 60));
+        $this->assertStats(['delayed' => 1]);
+    }
+
+    public function testATimeoutEndsSleepingAndSpinningJobs()
+    {
+        $this->client->pushMany(array_map(self::message(...), ['sleep', 'spin', 'wait', 'quick']), 0);
+        $this->worker(['timeout' => 0.3, 'tries' => 1])->run('t', function (Job $job) {
+            try {
+                $job->getJobId() === 'sleep' && sleep(60);
+                $job->getJobId() === 'wait' && $this->client->bPop('nothing', 60);
+                while ($job->getJobId() === 'spin') {
+                    continue;
+                }
+            } catch (\Exception) {
+                $this->fail('a timeout is no Exception');
+            }
+        });
+        $this->assertSame(['sleep', 'spin', 'wait'], array_column($this->client->deadLetters('t'), 'id'));
+        $this->assertContainsOnlyInstancesOf(JobTimeoutError::class, $this->errors);
+        $this->assertStats(['dead' => 3]);
+    }
+
+    public function testAJobThatIgnoresItsTimeoutEndsTheProcessAndIsKept()
+    {
+        $this->client->push(self::message('a'), 0);
+        $worker = $this->spawn('(new Worker($client, ["timeout" => 0.1]))->run("t", function () {
+            try { sleep(60); } catch (Throwable) { sleep(60); } });');
+        $this->assertSame(1, $worker->wait(30));
+        $this->assertStringContainsString('would not stop', $worker->output());
+        $this->assertStats(['delayed' => 1]);
+    }
+
+    public function testLimitsStopItBetweenJobs()
+    {
+        $this->client->pushMany(array_map(self::message(...), range(1, 50)), 0);
+        $this->assertSame(3, (new Worker($this->client, ['max_jobs' => '3']))->run('t', fn () => null));
+        $worker = new Worker($this->client);
+        $this->assertSame([1, 1], [$worker->run('t', $worker->stop(...)), $worker->run('t', $worker->stop(...))]);
+        $this->assertStats(['ready' => 45]);
+
+        $leak = '->run("t", function () { $GLOBALS["leak"][] = str_repeat("x", 3 << 20); });';
+        $this->assertSame('3', $this->spawn('echo (new Worker($client, ["memory" => 10]))' . $leak)->finish());
+        $byDefault = $this->spawn('echo (new Worker($client))' . $leak, ['-d', 'memory_limit=64M'])->finish();
+        $this->assertStats(['ready' => 42 - $byDefault]);
+    }
+
+    public function testSigtermLetsTheRunningJobFinish()
+    {
+        $this->client->pushMany([self::message('a'), self::message('b')], 0);
+        $worker = $this->spawn('echo (new Worker($client))->run("t", function () {
+            echo "started "; for ($end = microtime(true) + 0.5; microtime(true) < $end;); echo "finished "; });');
+        $worker->waitFor('started');
+        $worker->signal(SIGTERM);
+        $this->assertSame('started finished 1', $worker->finish());
+        $this->assertStats(['ready' => 1]);
+    }
+
+    public function testSignalsReachAnIdleWorkerAndTheAppsHandlers()
+    {
+        foreach (['true', 'false'] as $async) {
+            $worker = $this->spawn("pcntl_async_signals({$async});" . '
+                pcntl_signal(SIGUSR1, fn () => print "usr1 "); pcntl_signal(SIGTERM, fn () => print "term ");
+                echo (new Worker($client))->run("t", fn () => null);');
+            $this->waitUntilIdle();
+            $worker->signal(SIGUSR1);
+            $worker->waitFor('usr1');
+            $worker->signal(SIGTERM);
+            $this->assertSame('usr1 term 0', $worker->finish());
+        }
+    }
+
+    public function testSigtermIsFatalAgainAfterTheRunAndInAJobsChild()
+    {
+        $this->client->push(self::message('a'), 0);
+        $worker = $this->spawn('(new Worker($client, ["max_jobs" => 1]))->run("t", function () {
+                ($child = pcntl_fork()) || exit(sleep(60));
+                posix_kill($child, SIGTERM); pcntl_waitpid($child, $status); echo pcntl_wtermsig($status);
+            });
+            posix_kill(getmypid(), SIGTERM); sleep(60);');
+        $this->assertSame([-SIGTERM, (string) SIGTERM], [$worker->wait(30), $worker->output()]);
+    }
+
+    public function testErrorsGoToTheLogOnOneLine()
+    {
+        $this->client->push(self::message("a\nforged"), 0);
+        $output = $this->spawn('(new Worker($client, ["max_jobs" => 1]))->run("t", fn () => throw new Exception("boom"));');
+        $this->assertStringMatchesFormat("Delayer: job a\\nforged of t, attempt 1: Exception: boom in %s\n", $output->finish());
+    }
+
+    public function testBadOptionsAreRefused()
+    {
+        $refusals = [
+            "no option 'retries'" => ['retries' => 3],
+            'the tries is -1' => ['tries' => -1],
+            'list is empty' => ['backoff' => []],
+            'from 0 to 1' => ['jitter' => 2],
+            'the shortest' => ['lease' => 0],
+        ];
+        foreach ($refusals as $text => $options) {
+            $this->assertThrows(InvalidArgumentException::class, $text, fn () => new Worker($this->client, $options));
+        }
+        $this->assertThrows(InvalidArgumentException::class, 'no topic', fn () => $this->worker()->run([]));
+        $this->assertThrows(\TypeError::class, 'callable', fn () => $this->worker()->run('t', 'no_such_function'));
+    }
+
+    private function worker(array $options = []): Worker
+    {
+        $onError = fn (\Throwable $error) => $this->errors[] = $error;
+        return new Worker($this->client, $options + ['stop_when_empty' => true, 'on_error' => $onError]);
+    }
+}
