@@ -24,7 +24,15 @@ impl<'a> NewJob<'a> {
     pub const DEFAULT_LIFETIME: Duration = Duration::from_secs(604_800);
 
     pub fn new(id: &'a [u8], topic: &'a [u8], body: &'a [u8], due: Due) -> Self {
-        Self { id, topic, body, due, lifetime: Some(Self::DEFAULT_LIFETIME), attempts: 0, keep_existing: false }
+        Self {
+            id,
+            topic,
+            body,
+            due,
+            lifetime: Some(Self::DEFAULT_LIFETIME),
+            attempts: 0,
+            keep_existing: false,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -55,7 +55,11 @@ pub struct RetryPolicy {
 impl Default for RetryPolicy {
     /// Ten runs over about three quarters of an hour.
     fn default() -> Self {
-        Self { limit: Limit::Failures(10), backoff: Backoff::doubling_from(Duration::from_secs(5)), jitter: 0.25 }
+        Self {
+            limit: Limit::Failures(10),
+            backoff: Backoff::doubling_from(Duration::from_secs(5)),
+            jitter: 0.25,
+        }
     }
 }
 
@@ -83,8 +87,12 @@ impl Backoff {
 
     fn pause(&self, earlier_failures: u32) -> Duration {
         match self {
-            Self::Exponential { first, longest } => first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(*longest),
-            Self::Listed(pauses) => pauses.get(earlier_failures as usize).or(pauses.last()).copied().unwrap_or_default(),
+            Self::Exponential { first, longest } => {
+                first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(*longest)
+            }
+            Self::Listed(pauses) => {
+                pauses.get(earlier_failures as usize).or(pauses.last()).copied().unwrap_or_default()
+            }
         }
     }
 }
@@ -94,7 +102,9 @@ pub fn next_step(outcome: Outcome, job: &Job, policy: &RetryPolicy, now: SystemT
     match outcome {
         Outcome::Done => Step::Delete,
         Outcome::Again(due) => Step::Release(due),
-        Outcome::Failed(error) if policy.limit.allows(job.attempts.saturating_add(1), job.failures.saturating_add(1), now) => {
+        Outcome::Failed(error)
+            if policy.limit.allows(job.attempts.saturating_add(1), job.failures.saturating_add(1), now) =>
+        {
             let pause = policy.backoff.pause(job.failures).mul_f64(1.0 + policy.jitter * chance);
             Step::Retry(Due::After(pause.min(MAX_DELAY)), error)
         }
@@ -106,7 +116,9 @@ pub fn next_step(outcome: Outcome, job: &Job, policy: &RetryPolicy, now: SystemT
 pub fn exhaustion(job: &Job, limit: Limit, now: SystemTime) -> Option<String> {
     (!limit.allows(job.attempts, job.failures, now)).then(|| {
         let gave_up = format!("gave up after {} attempts", job.attempts.saturating_sub(1));
-        job.last_error.as_ref().map_or_else(|| gave_up.clone(), |error| format!("{gave_up}; the last error: {error}"))
+        job.last_error
+            .as_ref()
+            .map_or_else(|| gave_up.clone(), |error| format!("{gave_up}; the last error: {error}"))
     })
 }
 
@@ -117,7 +129,15 @@ mod tests {
     use super::*;
 
     fn job(attempts: u32, failures: u32) -> Job {
-        Job { id: vec![], topic: [].into(), body: vec![], attempts, failures, last_error: None, token: [].into() }
+        Job {
+            id: vec![],
+            topic: [].into(),
+            body: vec![],
+            attempts,
+            failures,
+            last_error: None,
+            token: [].into(),
+        }
     }
 
     fn after_failure(job: &Job, policy: &RetryPolicy, chance: f64) -> Option<f64> {
@@ -132,7 +152,8 @@ mod tests {
 
     #[test]
     fn by_default_pauses_double_and_the_tenth_failure_is_the_last() {
-        let pauses: Vec<_> = (0..10).map(|n| after_failure(&job(n + 1, n), &RetryPolicy::default(), 0.0)).collect();
+        let pauses: Vec<_> =
+            (0..10).map(|n| after_failure(&job(n + 1, n), &RetryPolicy::default(), 0.0)).collect();
         let expected = [5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0];
         assert_eq!(pauses[..9], expected.map(Some));
         assert_eq!(pauses[9], None);
@@ -153,14 +174,20 @@ mod tests {
     fn a_list_repeats_its_last_pause() {
         let backoff = Backoff::Listed([15, 30].map(Duration::from_secs).into());
         let policy = RetryPolicy { backoff, ..RetryPolicy::default() };
-        assert_eq!([0, 1, 2].map(|n| after_failure(&job(n + 1, n), &policy, 0.0)), [15.0, 30.0, 30.0].map(Some));
+        assert_eq!(
+            [0, 1, 2].map(|n| after_failure(&job(n + 1, n), &policy, 0.0)),
+            [15.0, 30.0, 30.0].map(Some)
+        );
     }
 
     #[test]
     fn releases_use_up_attempts_but_not_failures() {
         let polled = job(61, 0);
         assert_eq!(exhaustion(&polled, Limit::Failures(3), UNIX_EPOCH), None);
-        assert_eq!(exhaustion(&polled, Limit::Attempts(60), UNIX_EPOCH).unwrap(), "gave up after 60 attempts");
+        assert_eq!(
+            exhaustion(&polled, Limit::Attempts(60), UNIX_EPOCH).unwrap(),
+            "gave up after 60 attempts"
+        );
     }
 
     #[test]

@@ -35,7 +35,8 @@ impl Terms {
         if let Some(deadline) = seconds(&self.timeout_at).filter(|deadline| !deadline.is_zero()) {
             return Some(Limit::Until(UNIX_EPOCH + deadline));
         }
-        number(&self.max_tries).map(|tries| if tries < 1.0 { Limit::Unlimited } else { Limit::Attempts(tries as u32) })
+        number(&self.max_tries)
+            .map(|tries| if tries < 1.0 { Limit::Unlimited } else { Limit::Attempts(tries as u32) })
     }
 
     /// Zero lifts the worker's timeout.

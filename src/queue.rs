@@ -57,7 +57,11 @@ impl Queue {
         finished.iter().for_each(|(reservation, _)| reservation.stop_renewing());
         let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
         let tickets = self.0.renewer.start(&jobs, lease)?;
-        Ok(jobs.into_iter().zip(tickets).map(|(job, ticket)| Reservation::new(self.clone(), job, ticket)).collect())
+        Ok(jobs
+            .into_iter()
+            .zip(tickets)
+            .map(|(job, ticket)| Reservation::new(self.clone(), job, ticket))
+            .collect())
     }
 
     /// Ends reservations of this queue. False for one that was settled before, or lost its lease.

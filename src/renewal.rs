@@ -61,7 +61,10 @@ impl Renewer {
             None => {
                 let (shared, store) = (shared.clone(), self.store.clone());
                 process::spawn("delayer-leases", move || shared.run(&*store)).map_err(|error| {
-                    Error::new(ErrorKind::Connection, format!("cannot start the thread that renews leases: {error}"))
+                    Error::new(
+                        ErrorKind::Connection,
+                        format!("cannot start the thread that renews leases: {error}"),
+                    )
                 })?;
                 schedule.alarm = Some(renew_at);
             }
@@ -91,7 +94,11 @@ impl Shared {
         while let Some(alarm) = schedule.alarm {
             let now = Instant::now();
             if now < alarm {
-                schedule = self.changed.wait_timeout(schedule, alarm - now).unwrap_or_else(PoisonError::into_inner).0;
+                schedule = self
+                    .changed
+                    .wait_timeout(schedule, alarm - now)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0;
                 continue;
             }
             let due = schedule.due_by_length(now);
@@ -126,7 +133,9 @@ impl Schedule {
     /// Leases that are nearly due come along, so that many jobs cost few calls.
     fn due_by_length(&self, now: Instant) -> BTreeMap<Duration, Vec<(Ticket, Arc<Job>)>> {
         let mut due = BTreeMap::<_, Vec<_>>::new();
-        for (ticket, lease) in self.leases.iter().filter(|(_, lease)| lease.renew_at <= now + lease.length / 12) {
+        for (ticket, lease) in
+            self.leases.iter().filter(|(_, lease)| lease.renew_at <= now + lease.length / 12)
+        {
             due.entry(lease.length).or_default().push((*ticket, lease.job.clone()));
         }
         due

@@ -57,7 +57,12 @@ impl Reservation {
     /// think-queue programs delete a job and then release it, and count on its return.
     fn bring_back(&self, due: Due) -> Result<bool> {
         let Job { id, topic, body, attempts, .. } = self.job();
-        let job = NewJob { lifetime: None, attempts: *attempts, keep_existing: true, ..NewJob::new(id, topic, body, due) };
+        let job = NewJob {
+            lifetime: None,
+            attempts: *attempts,
+            keep_existing: true,
+            ..NewJob::new(id, topic, body, due)
+        };
         let pushed = self.queue.push(&[job])?;
         self.deleted.store(false, Relaxed);
         Ok(pushed == [Pushed::Added])

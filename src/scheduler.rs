@@ -64,7 +64,12 @@ pub fn take(consumer: &mut impl Consumer, take: Take<'_>) -> Result<Vec<Job>> {
 }
 
 /// Returns when a look is worth its cost.
-fn rest(consumer: &mut impl Consumer, next_due: Option<Duration>, deadline: Instant, take: Take<'_>) -> Result<()> {
+fn rest(
+    consumer: &mut impl Consumer,
+    next_due: Option<Duration>,
+    deadline: Instant,
+    take: Take<'_>,
+) -> Result<()> {
     // A look also renews the consumer's place among the idle.
     const LONGEST_REST: Duration = Duration::from_secs(20);
     let end = deadline.min(Instant::now() + next_due.unwrap_or(LONGEST_REST));

@@ -20,7 +20,8 @@ impl Due {
         if !seconds.is_finite() {
             return Err(Error::invalid(format!("the delay is {seconds}, not a number of seconds")));
         }
-        Duration::try_from_secs_f64(seconds.max(0.0)).map_or_else(|_| Err(too_far(seconds)), |delay| Self::After(delay).checked())
+        Duration::try_from_secs_f64(seconds.max(0.0))
+            .map_or_else(|_| Err(too_far(seconds)), |delay| Self::After(delay).checked())
     }
 
     /// A time in the past means now.

@@ -81,7 +81,8 @@ fn watch(state: &Mutex<State>, changed: &Condvar) {
         // Keeping the last alarm spares the jobs that follow a wake-up each.
         let pending = state.alarm.filter(|alarm| *alarm > Instant::now());
         state.alarm = state.armed.as_ref().map(|(deadline, _)| *deadline).or(pending);
-        let sleep = state.alarm.map_or(Duration::MAX, |alarm| alarm.saturating_duration_since(Instant::now()));
+        let sleep =
+            state.alarm.map_or(Duration::MAX, |alarm| alarm.saturating_duration_since(Instant::now()));
         state = changed.wait_timeout(state, sleep).unwrap_or_else(PoisonError::into_inner).0;
     }
 }

@@ -80,7 +80,9 @@ impl Worker {
         }
         let topics: Vec<_> = self.topics.iter().map(Vec::as_slice).collect();
         let take = Take { topics: &topics, max, wait, interrupt };
-        match self.with_finished(|finished| self.queue.settle_and_reserve(finished, take, self.settings.lease)) {
+        match self
+            .with_finished(|finished| self.queue.settle_and_reserve(finished, take, self.settings.lease))
+        {
             Ok(reservations) => {
                 *lock(&self.outage) = None;
                 match reservations.is_empty() {
@@ -114,8 +116,9 @@ impl Worker {
     fn decide(&self, assignment: &Assignment, outcome: Outcome) -> Option<Step> {
         let reservation = &assignment.reservation;
         let policy = RetryPolicy { limit: assignment.limit, ..self.settings.retry.clone() };
-        (!reservation.is_settled())
-            .then(|| lifecycle::next_step(outcome, reservation.job(), &policy, SystemTime::now(), fastrand::f64()))
+        (!reservation.is_settled()).then(|| {
+            lifecycle::next_step(outcome, reservation.job(), &policy, SystemTime::now(), fastrand::f64())
+        })
     }
 
     /// Settles finished jobs now. Returns how many of them this worker still held.
@@ -127,7 +130,8 @@ impl Worker {
     /// Settling twice does no harm, so whatever a failed call carried is sent again.
     fn with_finished<T>(&self, send: impl FnOnce(&[(&Reservation, &Step)]) -> Result<T>) -> Result<T> {
         let finished = mem::take(&mut *lock(&self.finished));
-        let result = send(&finished.iter().map(|(reservation, step)| (&**reservation, step)).collect::<Vec<_>>());
+        let result =
+            send(&finished.iter().map(|(reservation, step)| (&**reservation, step)).collect::<Vec<_>>());
         if result.is_err() {
             lock(&self.finished).extend(finished);
         }
@@ -136,7 +140,8 @@ impl Worker {
 
     fn assign(&self, reservation: Reservation) -> Assignment {
         let job: &Job = reservation.job();
-        let terms = if self.settings.payloads { payload::Terms::of(&job.body) } else { payload::Terms::default() };
+        let terms =
+            if self.settings.payloads { payload::Terms::of(&job.body) } else { payload::Terms::default() };
         let limit = terms.limit().unwrap_or(self.settings.retry.limit);
         Assignment {
             timeout: terms.timeout().or(self.settings.timeout).filter(|timeout| !timeout.is_zero()),

@@ -50,13 +50,17 @@ pub fn number(what: &str, value: &Zval) -> Result<f64> {
     let value = value.dereference();
     let number = value.long().map(|number| number as f64).or_else(|| value.double());
     let number = number.or_else(|| value.str()?.trim().parse().ok());
-    number.or((value.is_null() || value.is_false()).then_some(0.0)).ok_or_else(|| wrong_type(what, "a number", value))
+    number
+        .or((value.is_null() || value.is_false()).then_some(0.0))
+        .ok_or_else(|| wrong_type(what, "a number", value))
 }
 
 pub fn whole<T: TryFrom<i64>>(what: &str, value: &Zval) -> Result<T> {
     let number = number(what, value)?;
     let whole = (number.fract() == 0.0).then(|| T::try_from(number as i64).ok()).flatten();
-    whole.ok_or_else(|| Failure::invalid(format!("the {what} is {number}, which is not a whole number in its range")))
+    whole.ok_or_else(|| {
+        Failure::invalid(format!("the {what} is {number}, which is not a whole number in its range"))
+    })
 }
 
 pub fn duration(what: &str, value: &Zval) -> Result<Duration> {
@@ -88,7 +92,9 @@ pub fn due(value: &Zval) -> Result<Due> {
 }
 
 pub fn array<'a>(what: &str, value: &'a Zval) -> Result<&'a ZendHashTable> {
-    value.array().ok_or_else(|| Failure::Type(format!("the {what} must be an array, not {}", type_name(value))))
+    value
+        .array()
+        .ok_or_else(|| Failure::Type(format!("the {what} must be an array, not {}", type_name(value))))
 }
 
 pub fn callable(what: &str, value: &Zval) -> Result<Zval> {
@@ -114,7 +120,10 @@ pub fn each_option(options: Option<&Zval>, mut read: impl FnMut(&str, &Zval) -> 
 }
 
 pub fn type_name(value: &Zval) -> String {
-    engine::call_function("get_debug_type", &[value.shallow_clone()]).ok().and_then(|name| name.string()).unwrap_or_default()
+    engine::call_function("get_debug_type", &[value.shallow_clone()])
+        .ok()
+        .and_then(|name| name.string())
+        .unwrap_or_default()
 }
 
 fn wrong_type(what: &str, expected: &str, value: &Zval) -> Failure {

@@ -53,14 +53,16 @@ unsafe extern "C" fn autoload(name: *mut ZendStr, lowercase: *mut ZendStr) -> *m
     // SAFETY: the engine passes two strings, and they go on unchanged to the next autoloader.
     unsafe {
         let wanted = (*lowercase).as_bytes();
-        let by_app = || NEXT_AUTOLOADER.get().copied().flatten().and_then(|next| next(name, lowercase).as_ref());
+        let by_app =
+            || NEXT_AUTOLOADER.get().copied().flatten().and_then(|next| next(name, lowercase).as_ref());
         let class = declare(CLASSES, wanted).or_else(by_app).or_else(|| declare(FALLBACKS, wanted));
         class.map_or(ptr::null_mut(), engine::raw)
     }
 }
 
 fn declare(sources: &[Source], wanted: &[u8]) -> Option<&'static ClassEntry> {
-    let (name, file, source) = sources.iter().find(|(name, ..)| name.as_bytes().eq_ignore_ascii_case(wanted))?;
+    let (name, file, source) =
+        sources.iter().find(|(name, ..)| name.as_bytes().eq_ignore_ascii_case(wanted))?;
     if ExecutorGlobals::has_exception() {
         return None;
     }

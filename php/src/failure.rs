@@ -34,7 +34,9 @@ impl Failure {
         let (class, message) = match self {
             Self::Pending => return,
             Self::Type(cause) => (Some(ce::type_error()), format!("{operation}(): {cause}")),
-            Self::Core(error) => (ClassEntry::try_find(class_of(error.kind())), error.during(operation).to_string()),
+            Self::Core(error) => {
+                (ClassEntry::try_find(class_of(error.kind())), error.during(operation).to_string())
+            }
         };
         PhpException::new(message.replace('\0', r"\0"), 0, class.unwrap_or_else(ce::exception)).throw();
     }

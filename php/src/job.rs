@@ -11,7 +11,7 @@ use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
 use crate::arguments;
-use crate::engine::{self, Object, Call, Native, Registered, method, sys};
+use crate::engine::{self, Call, Native, Object, Registered, method, sys};
 use crate::failure::{Failure, Result};
 
 const CLASS_NAME: &str = r"Delayer\Job";
@@ -84,7 +84,14 @@ pub fn prepare() -> Result<()> {
     const ALIAS: &str = r"think\queue\Job";
     if !PREPARED.replace(true) && engine::unless_thrown(ClassEntry::try_find(ALIAS))?.is_none() {
         // SAFETY: the engine copies the name, and drops the alias with the request.
-        unsafe { sys::zend_register_class_alias_ex(ALIAS.as_ptr().cast(), ALIAS.len(), engine::raw(CLASS.get()), false) };
+        unsafe {
+            sys::zend_register_class_alias_ex(
+                ALIAS.as_ptr().cast(),
+                ALIAS.len(),
+                engine::raw(CLASS.get()),
+                false,
+            )
+        };
     }
     Ok(())
 }
@@ -106,11 +113,16 @@ pub fn create(reservation: Arc<Reservation>, resolver: Option<&Zval>) -> Result<
 
 pub fn from_value(value: &Zval) -> Result<&Held> {
     let job = Object::of(value).and_then(|job| NATIVE.state(job)?.get());
-    job.ok_or_else(|| Failure::Type(format!("expected a reserved {CLASS_NAME}, not {}", arguments::type_name(value))))
+    job.ok_or_else(|| {
+        Failure::Type(format!("expected a reserved {CLASS_NAME}, not {}", arguments::type_name(value)))
+    })
 }
 
 fn held(job: Object<'_>) -> Result<&Held> {
-    NATIVE.state(job).and_then(OnceCell::get).ok_or_else(|| Failure::Type("this job did not come from a queue".into()))
+    NATIVE
+        .state(job)
+        .and_then(OnceCell::get)
+        .ok_or_else(|| Failure::Type("this job did not come from a queue".into()))
 }
 
 fn this<'a>(call: &Call<'a>) -> Result<&'a Held> {
@@ -153,11 +165,16 @@ fn bury(call: &Call) -> Result<bool> {
 
 fn decoded(job: Object<'_>) -> Result<Zval> {
     let body = &held(job)?.reservation.job().body;
-    cached(job, Slot::Payload, || engine::call_function("json_decode", &[engine::string(body), engine::zval(true)?]))
+    cached(job, Slot::Payload, || {
+        engine::call_function("json_decode", &[engine::string(body), engine::zval(true)?])
+    })
 }
 
 pub fn field(job: Object<'_>, name: &str) -> Result<Zval> {
-    Ok(decoded(job)?.array().and_then(|payload| payload.get(name)).map_or_else(Zval::null, Zval::shallow_clone))
+    Ok(decoded(job)?
+        .array()
+        .and_then(|payload| payload.get(name))
+        .map_or_else(Zval::null, Zval::shallow_clone))
 }
 
 fn payload(call: &Call) -> Result<Zval> {
@@ -167,7 +184,12 @@ fn payload(call: &Call) -> Result<Zval> {
         return Ok(payload);
     }
     let by_path = || name.split('.').try_fold(&payload, |value, key| value.array()?.get(key));
-    Ok(payload.array().and_then(|payload| payload.get(name)).or_else(by_path).unwrap_or(call.arg(1)).shallow_clone())
+    Ok(payload
+        .array()
+        .and_then(|payload| payload.get(name))
+        .or_else(by_path)
+        .unwrap_or(call.arg(1))
+        .shallow_clone())
 }
 
 fn resolved_job(call: &Call) -> Result<Zval> {

@@ -22,7 +22,11 @@ const FAILURE: i32 = -1;
 
 #[php_module]
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
-    module.name("delayer").startup_function(start).request_shutdown_function(end_request).info_function(describe)
+    module
+        .name("delayer")
+        .startup_function(start)
+        .request_shutdown_function(end_request)
+        .info_function(describe)
 }
 
 extern "C" fn start(_: i32, _module_number: i32) -> i32 {

@@ -5,7 +5,7 @@ use ext_php_rs::flags::{DataType, PropertyFlags};
 use ext_php_rs::types::Zval;
 
 use crate::arguments::{self, Text};
-use crate::engine::{self, Object, Call, Registered, method};
+use crate::engine::{self, Call, Object, Registered, method};
 use crate::failure::{Failure, Result};
 
 const CLASS_NAME: &str = r"Delayer\Message";
@@ -13,7 +13,9 @@ const FIELDS: [&str; 3] = ["id", "topic", "body"];
 static CLASS: Registered = Registered::new();
 
 pub fn register() -> ext_php_rs::error::Result<()> {
-    let class = FIELDS.iter().fold(engine::declare(CLASS_NAME), |class, name| class.property(name, PropertyFlags::Public, ()));
+    let class = FIELDS
+        .iter()
+        .fold(engine::declare(CLASS_NAME), |class, name| class.property(name, PropertyFlags::Public, ()));
     class
         .methods([
             method!(__construct(config) => construct),
@@ -49,15 +51,22 @@ fn first_blank(message: Object<'_>) -> Result<Option<String>> {
 /// The id, topic and body of a valid message.
 pub fn fields(value: &Zval) -> Result<[Text; 3]> {
     let message = Object::of(value).filter(|object| object.class().instance_of(CLASS.get()));
-    let message = message.ok_or_else(|| Failure::Type(format!("expected a {CLASS_NAME}, not {}", arguments::type_name(value))))?;
+    let message = message.ok_or_else(|| {
+        Failure::Type(format!("expected a {CLASS_NAME}, not {}", arguments::type_name(value)))
+    })?;
     // SAFETY: the three fields are the class's first slots.
     let slots = [0, 1, 2].map(|position| unsafe { &*message.slot(position) });
     let is_plain = message.class() == CLASS.get() && !message.may_have_dynamic_properties();
     if is_plain && slots.iter().all(|slot| (slot.is_string() || slot.is_long()) && !is_blank(slot)) {
-        return Ok([arguments::text("id", slots[0])?, arguments::text("topic", slots[1])?, arguments::text("body", slots[2])?]);
+        return Ok([
+            arguments::text("id", slots[0])?,
+            arguments::text("topic", slots[1])?,
+            arguments::text("body", slots[2])?,
+        ]);
     }
     if !message.call("validate", &[])?.coerce_to_bool() {
-        let cause = first_blank(message)?.map_or("Its validate() says no.".to_owned(), |name| format!("Its {name} is empty."));
+        let cause = first_blank(message)?
+            .map_or("Its validate() says no.".to_owned(), |name| format!("Its {name} is empty."));
         return Err(Failure::invalid(format!("Invalid message. {cause}")));
     }
     let field = |name| arguments::text(name, &message.get(name)?);

@@ -51,7 +51,8 @@ impl Installed {
 
     /// The address of the handler that was replaced, if it is a [`Handler`].
     pub fn previous(&self) -> Option<usize> {
-        (self.previous.sa_flags & libc::SA_SIGINFO != 0 && self.previous.sa_sigaction > libc::SIG_IGN).then_some(self.previous.sa_sigaction)
+        (self.previous.sa_flags & libc::SA_SIGINFO != 0 && self.previous.sa_sigaction > libc::SIG_IGN)
+            .then_some(self.previous.sa_sigaction)
     }
 }
 

@@ -42,7 +42,10 @@ impl Connection {
         let endpoint = self.endpoint.clone();
         let mut commands = redis::pipe();
         if endpoint.password.is_some() || endpoint.username.is_some() {
-            commands.cmd("AUTH").arg(&endpoint.username).arg(endpoint.password.as_deref().unwrap_or_default());
+            commands
+                .cmd("AUTH")
+                .arg(&endpoint.username)
+                .arg(endpoint.password.as_deref().unwrap_or_default());
         }
         // Either one shows at once whether a password is missing.
         match endpoint.database {
@@ -57,7 +60,10 @@ impl Connection {
             if name == Some(redis::Arg::Simple(b"AUTH")) && !text.contains("max number of clients") {
                 // An unknown command is quoted back with its arguments.
                 let text = text.split(", with args").next().unwrap_or_default();
-                return Err(Error::new(ErrorKind::Authentication, format!("Redis at {endpoint} refused the login: {text}")));
+                return Err(Error::new(
+                    ErrorKind::Authentication,
+                    format!("Redis at {endpoint} refused the login: {text}"),
+                ));
             }
             // A user who may not PING has logged in all the same.
             if !(name == Some(redis::Arg::Simple(b"PING")) && error.code() == "NOPERM") {
@@ -104,7 +110,10 @@ impl Connection {
     fn broken(&self, error: &RedisError) -> Error {
         let endpoint = &self.endpoint;
         if error.is_timeout() {
-            Error::new(ErrorKind::Timeout, format!("Redis at {endpoint} did not answer within {:?}", endpoint.timeout))
+            Error::new(
+                ErrorKind::Timeout,
+                format!("Redis at {endpoint} did not answer within {:?}", endpoint.timeout),
+            )
         } else {
             Error::new(ErrorKind::Connection, format!("lost the connection to Redis at {endpoint}: {error}"))
         }

@@ -41,7 +41,9 @@ impl Address {
             "tcp" if host.starts_with('/') => return Ok(Self::Unix(host.into())),
             "tcp" => false,
             "tls" | "ssl" => true,
-            _ => return Err(Error::invalid("the host's scheme must be tcp, tls or unix; give a URL as `url`")),
+            _ => {
+                return Err(Error::invalid("the host's scheme must be tcp, tls or unix; give a URL as `url`"));
+            }
         };
         if host.is_empty() || host.contains('@') {
             return Err(Error::invalid("the host must be a name, an IP address or the path of a socket"));
@@ -70,7 +72,8 @@ impl Endpoint {
     /// Reads `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, with settings in the query.
     /// Errors quote nothing from the URL, since a typo can put the password anywhere in it.
     pub fn from_url(url: &str) -> Result<Self> {
-        let url = Url::parse(url.trim()).map_err(|error| Error::invalid(format!("the URL is malformed: {error}")))?;
+        let url = Url::parse(url.trim())
+            .map_err(|error| Error::invalid(format!("the URL is malformed: {error}")))?;
         let mut endpoint = match url.scheme() {
             scheme @ ("redis" | "rediss" | "valkey" | "valkeys") => {
                 let scheme = if matches!(scheme, "rediss" | "valkeys") { "tls" } else { "tcp" };
@@ -82,7 +85,9 @@ impl Endpoint {
                 }
                 endpoint
             }
-            "unix" | "redis+unix" => Self::new(Address::Unix(percent_decode_str(url.path()).decode_utf8_lossy().as_ref().into())),
+            "unix" | "redis+unix" => {
+                Self::new(Address::Unix(percent_decode_str(url.path()).decode_utf8_lossy().as_ref().into()))
+            }
             _ => return Err(Error::invalid("the URL must start with redis://, rediss:// or unix://")),
         };
         if url.fragment().is_some() {
@@ -98,7 +103,8 @@ impl Endpoint {
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let not_a_number = || Error::invalid(format!("the URL's {name} is not a valid number"));
         let timeout = || -> Result<Duration> {
-            Ok(time::limit(name, value.parse().map_err(|_| not_a_number())?)?.unwrap_or(Self::DEFAULT_TIMEOUT))
+            Ok(time::limit(name, value.parse().map_err(|_| not_a_number())?)?
+                .unwrap_or(Self::DEFAULT_TIMEOUT))
         };
         match name {
             "db" => self.database = value.parse().map_err(|_| not_a_number())?,
@@ -140,10 +146,14 @@ mod tests {
 
     #[test]
     fn a_url_carries_every_setting() {
-        let endpoint = Endpoint::from_url("rediss://app:p%40ss@[::1]:7000/3?timeout=0.5&key_prefix=shop:").unwrap();
+        let endpoint =
+            Endpoint::from_url("rediss://app:p%40ss@[::1]:7000/3?timeout=0.5&key_prefix=shop:").unwrap();
         assert_eq!(endpoint.address, Address::Tcp { host: "::1".into(), port: 7000, tls: true });
         assert_eq!((endpoint.username.unwrap(), endpoint.password.unwrap()), (b"app".into(), b"p@ss".into()));
-        assert_eq!((endpoint.database, endpoint.timeout.as_millis(), &*endpoint.key_prefix), (3, 500, "shop:"));
+        assert_eq!(
+            (endpoint.database, endpoint.timeout.as_millis(), &*endpoint.key_prefix),
+            (3, 500, "shop:")
+        );
     }
 
     #[test]
@@ -156,7 +166,13 @@ mod tests {
 
     #[test]
     fn errors_never_quote_the_password() {
-        for url in ["redis://:hunter2/x@host", "redis://h?hunter2", "hunter2://h", "redis://h/hunter2", "redis://h#hunter2"] {
+        for url in [
+            "redis://:hunter2/x@host",
+            "redis://h?hunter2",
+            "hunter2://h",
+            "redis://h/hunter2",
+            "redis://h#hunter2",
+        ] {
             let error = Endpoint::from_url(url).unwrap_err().to_string();
             assert!(!error.contains("hunter2"), "{error}");
         }

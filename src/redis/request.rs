@@ -92,12 +92,14 @@ impl<T> Unless<T> {
 /// Reads a script's answer: the last string among the replies, in MessagePack, after a receipt's serial.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(replies: &'a [Value]) -> Result<T> {
     const SERIAL_MARKER: u8 = 0xa0 + CallId::SERIAL_DIGITS as u8;
-    let nonsense = |detail: String| Error::new(ErrorKind::Server, format!("Redis gave an unexpected answer: {detail}"));
+    let nonsense =
+        |detail: String| Error::new(ErrorKind::Server, format!("Redis gave an unexpected answer: {detail}"));
     match replies.iter().rfind(|reply| matches!(reply, Value::Array(_) | Value::BulkString(_))) {
         Some(Value::Array(transaction)) => decode(transaction),
         Some(Value::BulkString(packed)) => {
             let start = if packed.first() == Some(&SERIAL_MARKER) { 1 + CallId::SERIAL_DIGITS } else { 0 };
-            rmp_serde::from_slice(packed.get(start..).unwrap_or_default()).map_err(|error| nonsense(error.to_string()))
+            rmp_serde::from_slice(packed.get(start..).unwrap_or_default())
+                .map_err(|error| nonsense(error.to_string()))
         }
         _ => Err(nonsense(format!("{replies:?}"))),
     }

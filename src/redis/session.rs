@@ -64,7 +64,8 @@ impl Pool {
 
     pub fn session(&self) -> Session<'_> {
         let resting = lock(self.resting.get()).pop();
-        let mut line = resting.unwrap_or_else(|| Line { last_call: CallId::first(), connection: None, listener: None });
+        let mut line =
+            resting.unwrap_or_else(|| Line { last_call: CallId::first(), connection: None, listener: None });
         // A signal during an earlier call is no reason to end this one.
         line.connection.as_mut().map(Connection::take_signal);
         Session { pool: self, line }
@@ -146,7 +147,8 @@ impl Session<'_> {
         if self.line.connection.as_mut().is_some_and(Connection::take_signal) {
             interrupt.on_signal();
         }
-        let reusable = |listener: &Listener| listener.blocked_on.as_deref().is_none_or(|blocked_on| blocked_on == list);
+        let reusable =
+            |listener: &Listener| listener.blocked_on.as_deref().is_none_or(|blocked_on| blocked_on == list);
         let mut listener = match self.line.listener.take().filter(reusable) {
             Some(listener) => listener,
             None => Listener { connection: Connection::open(&self.pool.endpoint)?, blocked_on: None },
@@ -164,7 +166,9 @@ impl Session<'_> {
         let woken = interrupt::sleep(deadline, Some(listener.connection.descriptor()), interrupt);
         if woken {
             match listener.connection.receive() {
-                Ok(Value::ServerError(error)) if error.code() != "UNBLOCKED" => return Err(refusal(&self.pool.endpoint, &error)),
+                Ok(Value::ServerError(error)) if error.code() != "UNBLOCKED" => {
+                    return Err(refusal(&self.pool.endpoint, &error));
+                }
                 Ok(_) => listener.blocked_on = None,
                 Err(_) => return Ok(true),
             }
@@ -179,7 +183,11 @@ impl Drop for Session<'_> {
         let mut resting = lock(self.pool.resting.get());
         if resting.len() < MAX_RESTING {
             let line = &mut self.line;
-            resting.push(Line { last_call: line.last_call.clone(), connection: line.connection.take(), listener: line.listener.take() });
+            resting.push(Line {
+                last_call: line.last_call.clone(),
+                connection: line.connection.take(),
+                listener: line.listener.take(),
+            });
         }
     }
 }

@@ -64,10 +64,17 @@ impl Socket {
         };
         inner.set_read_timeout(Some(endpoint.timeout))?;
         inner.set_write_timeout(Some(endpoint.timeout))?;
-        Ok(Self { inner, signalled: false, busy_wait: BusyWait { enabled: endpoint.busy_wait, penalty: 0, skip: 0 } })
+        Ok(Self {
+            inner,
+            signalled: false,
+            busy_wait: BusyWait { enabled: endpoint.busy_wait, penalty: 0, skip: 0 },
+        })
     }
 
-    fn despite_signals(&mut self, mut io: impl FnMut(&socket2::Socket) -> io::Result<usize>) -> io::Result<usize> {
+    fn despite_signals(
+        &mut self,
+        mut io: impl FnMut(&socket2::Socket) -> io::Result<usize>,
+    ) -> io::Result<usize> {
         loop {
             match io(&self.inner) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => self.signalled = true,

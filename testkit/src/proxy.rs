@@ -83,7 +83,8 @@ impl Drop for Proxy {
 fn relay(mut client: TcpStream, mut server: TcpStream, plan: &Mutex<Plan>) {
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
     let muted = Arc::new(AtomicBool::new(false));
-    let (mut replies, mut to_client, is_muted) = (server.try_clone().unwrap(), client.try_clone().unwrap(), muted.clone());
+    let (mut replies, mut to_client, is_muted) =
+        (server.try_clone().unwrap(), client.try_clone().unwrap(), muted.clone());
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = replies.read(&mut buffer) {

@@ -71,11 +71,23 @@ impl RedisServer {
 
     fn launch(&mut self) -> bool {
         let _ = std::fs::remove_file(self.directory.path().join("log"));
-        let mut command = Command::new(std::env::var("DELAYER_REDIS_SERVER").unwrap_or("redis-server".into()));
-        command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string(), "--save", "", "--logfile", "log"]);
-        let mut process = Process::start(command.args(&self.arguments).current_dir(&self.directory).stdout(Stdio::null()));
+        let mut command =
+            Command::new(std::env::var("DELAYER_REDIS_SERVER").unwrap_or("redis-server".into()));
+        command.args([
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            &self.port.to_string(),
+            "--save",
+            "",
+            "--logfile",
+            "log",
+        ]);
+        let mut process =
+            Process::start(command.args(&self.arguments).current_dir(&self.directory).stdout(Stdio::null()));
         let started = eventually("Redis", || {
-            let ready = self.log().contains("Ready to accept") && TcpStream::connect(("127.0.0.1", self.port)).is_ok();
+            let ready = self.log().contains("Ready to accept")
+                && TcpStream::connect(("127.0.0.1", self.port)).is_ok();
             (ready || process.has_ended()).then_some(ready)
         });
         self.process = Some(process);

@@ -66,13 +66,14 @@ final class JobClassTest extends Support\TestCase
 
     public function testAJobThatTakesItsWorkersDownEndsAsADeadLetter()
     {
-        foreach (['exit' => [3, 'called exit()'], 'memory' => [255, 'Allowed memory size']] as $how => [$code, $text]) {
+        $endings = ['exit' => [3, 'called exit()'], 'memory' => [255, 'Allowed memory'], 'compile' => [255, 'stdClass']];
+        foreach ($endings as $how => [$code, $text]) {
             $this->client->later(0, 'Fatal', $how, 't');
             $this->assertSame([$code, $code], [$this->work('"tries" => 2')->wait(), $this->work('"tries" => 2')->wait()]);
             $output = $this->work('"tries" => 2')->finish();
             $this->assertStringMatchesFormat("failed: gave up after 2 attempts; the last error: %S{$text}%S", $output);
         }
-        $this->assertStats(['dead' => 2]);
+        $this->assertStats(['dead' => 3]);
     }
 
     private function work(string $options = '', string $prelude = ''): Process

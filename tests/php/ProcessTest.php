@@ -125,6 +125,7 @@ final class ProcessTest extends Support\TestCase
         $code = "\$port = " . self::$redis->port . '; $client = new Delayer\Client(["port" => $port]);
             require "' . __DIR__ . '/scripts/jobs.php"; require "' . __DIR__ . '/scripts/subclasses.php";';
         $valgrind = ['valgrind', '-q', '--error-exitcode=9', '--leak-check=full', '--show-leak-kinds=definite'];
+        $valgrind[] = '--errors-for-leak-kinds=definite';
         $valgrind[] = '--suppressions=' . dirname(__DIR__) . '/valgrind.supp';
         $php = [PHP_BINARY, ...Php::options(), '-d', 'pcre.jit=0', '-d', 'opcache.enable_cli=0', '-r', $code];
         $environment = ['USE_ZEND_ALLOC' => '0', 'ZEND_DONT_UNLOAD_MODULES' => '1'];

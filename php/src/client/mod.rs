@@ -14,7 +14,7 @@ use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
-use crate::engine::{self, Object, Call, Native, Registered, method};
+use crate::engine::{self, Call, Native, Object, Registered, method};
 use crate::failure::{Failure, Result};
 use crate::{arguments, queues};
 
@@ -144,7 +144,9 @@ unsafe extern "C" fn clone(original: *mut ZendObject) -> *mut ZendObject {
     // SAFETY: the engine passes a client.
     unsafe {
         let copy = create((*original).ce);
-        if let Some((from, to)) = NATIVE.state(Object::from_raw(original)).zip(NATIVE.state(Object::from_raw(copy))) {
+        if let Some((from, to)) =
+            NATIVE.state(Object::from_raw(original)).zip(NATIVE.state(Object::from_raw(copy)))
+        {
             to.queue.replace(from.queue.borrow().clone());
         }
         ffi::zend_objects_clone_members(copy, original);

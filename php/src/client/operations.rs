@@ -73,15 +73,26 @@ fn push_fields(call: &Call, messages: &[[Text; 3]]) -> Result<usize> {
         None => Some(NewJob::DEFAULT_LIFETIME),
     };
     arguments::each_option(call.optional(3), |_, _| Ok(false))?;
-    let jobs = messages.iter().map(|[id, topic, body]| NewJob { lifetime, ..NewJob::new(id.bytes(), topic.bytes(), body.bytes(), due) });
-    Ok(queue(call)?.push(&jobs.collect::<Vec<_>>())?.into_iter().filter(|pushed| *pushed == Pushed::Added).count())
+    let jobs = messages.iter().map(|[id, topic, body]| NewJob {
+        lifetime,
+        ..NewJob::new(id.bytes(), topic.bytes(), body.bytes(), due)
+    });
+    Ok(queue(call)?
+        .push(&jobs.collect::<Vec<_>>())?
+        .into_iter()
+        .filter(|pushed| *pushed == Pushed::Added)
+        .count())
 }
 
 fn later(call: &Call) -> Result<String> {
     let (due, id) = (arguments::due(call.arg(0))?, delayer::random_id());
     let topic = text("queue", call.optional(3).unwrap_or(&engine::string("default")))?;
     let body = if call.arg(1).is_object() {
-        let payload = engine::call_static(job::JOB_CLASSES, "objectPayload", &[call.arg(1).shallow_clone(), engine::string(&id)])?;
+        let payload = engine::call_static(
+            job::JOB_CLASSES,
+            "objectPayload",
+            &[call.arg(1).shallow_clone(), engine::string(&id)],
+        )?;
         text("payload", &payload)?.bytes().to_vec()
     } else {
         let class = text("job", call.arg(1))?;
@@ -90,7 +101,8 @@ fn later(call: &Call) -> Result<String> {
         payload::encode(class.utf8("job's class")?, data.bytes(), &id)
     };
     // think-queue's jobs wait for as long as it takes.
-    queue(call)?.push(&[NewJob { lifetime: None, ..NewJob::new(id.as_bytes(), topic.bytes(), &body, due) }])?;
+    queue(call)?
+        .push(&[NewJob { lifetime: None, ..NewJob::new(id.as_bytes(), topic.bytes(), &body, due) }])?;
     Ok(id)
 }
 
@@ -120,19 +132,27 @@ fn pop(call: &Call, max: usize, wait: Duration) -> Result<Vec<Zval>> {
 /// The wait is the argument at `position`, and the lease the next.
 fn reserve(call: &Call, max: usize, position: usize) -> Result<Vec<Zval>> {
     let (topics, wait) = (texts("topic", call.arg(0))?, arguments::duration("wait", call.arg(position))?);
-    let lease = call.optional(position + 1).map_or(Ok(Queue::DEFAULT_LEASE), |lease| arguments::duration("lease", lease))?;
+    let lease = call
+        .optional(position + 1)
+        .map_or(Ok(Queue::DEFAULT_LEASE), |lease| arguments::duration("lease", lease))?;
     job::prepare()?;
     let take = Take { topics: &as_bytes(&topics), max, wait, interrupt: &AnySignal::default() };
-    queue(call)?.reserve(take, lease)?.into_iter().map(|reservation| job::create(reservation.into(), None)).collect()
+    queue(call)?
+        .reserve(take, lease)?
+        .into_iter()
+        .map(|reservation| job::create(reservation.into(), None))
+        .collect()
 }
 
 fn delete_many(call: &Call) -> Result<usize> {
     let queue = queue(call)?;
-    let jobs = arguments::array("jobs", call.arg(0))?.values().map(job::from_value).collect::<Result<Vec<_>>>()?;
+    let jobs =
+        arguments::array("jobs", call.arg(0))?.values().map(job::from_value).collect::<Result<Vec<_>>>()?;
     if !jobs.iter().all(|job| job.reservation.queue().is_same(&queue)) {
         return Err(Failure::invalid("a job was reserved through a client with other settings"));
     }
-    let held = queue.settle(&jobs.iter().map(|job| (&*job.reservation, &Step::Delete)).collect::<Vec<_>>())?;
+    let held =
+        queue.settle(&jobs.iter().map(|job| (&*job.reservation, &Step::Delete)).collect::<Vec<_>>())?;
     jobs.iter().for_each(|job| job.deleted.set(true));
     Ok(count(&held))
 }

@@ -10,7 +10,13 @@ use crate::failure::Result;
 /// A property that is set overrides the same setting in the `url`; host and port only stand in for one.
 pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
     // A subclass of the original client may declare a `$url` or a `$timeout` that means something else.
-    let undeclared = |name| config.properties().get(name).filter(|value| !value.is_indirect()).map(|value| value.dereference().shallow_clone());
+    let undeclared = |name| {
+        config
+            .properties()
+            .get(name)
+            .filter(|value| !value.is_indirect())
+            .map(|value| value.dereference().shallow_clone())
+    };
     let setting = |name| -> Result<Option<Zval>> {
         let is_original = matches!(name, "port" | "database" | "password");
         let value = if is_original { config.get(name)? } else { undeclared(name).unwrap_or_default() };
@@ -27,7 +33,9 @@ pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
             Endpoint::new(Address::from_host(host.utf8("host")?.trim(), port)?)
         }
     };
-    if let Some(database @ 1..) = setting("database")?.map(|database| whole("database", &database)).transpose()? {
+    if let Some(database @ 1..) =
+        setting("database")?.map(|database| whole("database", &database)).transpose()?
+    {
         endpoint.database = database;
     }
     let (mut username, mut password) = (setting("username")?, setting("password")?);
@@ -39,12 +47,16 @@ pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
         let first = pair.get("user").or_else(|| pair.get_index(pair.len() as i64 - 2));
         (username, password) = (first.map(Zval::shallow_clone).or(username), last.map(Zval::shallow_clone));
     }
-    for (name, value, target) in [("username", username, &mut endpoint.username), ("password", password, &mut endpoint.password)] {
+    for (name, value, target) in
+        [("username", username, &mut endpoint.username), ("password", password, &mut endpoint.password)]
+    {
         if let Some(value) = value {
             *target = Some(text(name, &value)?.bytes().to_vec()).filter(|bytes| !bytes.is_empty());
         }
     }
-    for (name, target) in [("timeout", &mut endpoint.timeout), ("connect_timeout", &mut endpoint.connect_timeout)] {
+    for (name, target) in
+        [("timeout", &mut endpoint.timeout), ("connect_timeout", &mut endpoint.connect_timeout)]
+    {
         if let Some(value) = setting(name)? {
             *target = limit(name, &value)?.unwrap_or(*target);
         }
@@ -52,17 +64,21 @@ pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
     if let Some(prefix) = setting("key_prefix")? {
         text("key_prefix", &prefix)?.utf8("key_prefix")?.clone_into(&mut endpoint.key_prefix);
     }
-    endpoint.busy_wait &= undeclared("busy_wait").is_none_or(|value| value.is_null() || value.coerce_to_bool());
+    endpoint.busy_wait &=
+        undeclared("busy_wait").is_none_or(|value| value.is_null() || value.coerce_to_bool());
     Ok(endpoint)
 }
 
 /// The argument of `PhpRedis::connect`.
 pub fn for_phpredis(endpoint: &Endpoint) -> Result<Zval> {
     let (host, port) = match &endpoint.address {
-        Address::Tcp { host, port, tls } => (format!("{}{host}", if *tls { "tls://" } else { "" }), i64::from(*port)),
+        Address::Tcp { host, port, tls } => {
+            (format!("{}{host}", if *tls { "tls://" } else { "" }), i64::from(*port))
+        }
         Address::Unix(path) => (path.display().to_string(), -1),
     };
-    let login: Vec<_> = endpoint.username.iter().chain(&endpoint.password).map(|part| Ok(engine::string(part))).collect();
+    let login: Vec<_> =
+        endpoint.username.iter().chain(&endpoint.password).map(|part| Ok(engine::string(part))).collect();
     engine::record([
         ("host", engine::string(host)),
         ("port", engine::zval(port)?),

@@ -55,13 +55,21 @@ impl<'a> Call<'a> {
     }
 
     /// Runs a method's body. A panic becomes an `Error`, and an error its exception.
-    pub fn run<T: IntoZval>(frame: &'a ExecuteData, result: &mut Zval, name: &'static str, body: impl FnOnce(&Self) -> Result<T>) {
+    pub fn run<T: IntoZval>(
+        frame: &'a ExecuteData,
+        result: &mut Zval,
+        name: &'static str,
+        body: impl FnOnce(&Self) -> Result<T>,
+    ) {
         run_handler(AssertUnwindSafe(|| {
             // SAFETY: a running frame has a function, and `common` is valid for every kind of one.
             unsafe {
                 let function = &(*frame.func).common;
                 if frame.This.u2.num_args < function.required_num_args {
-                    return ffi::zend_wrong_parameters_count_error(function.required_num_args, function.num_args);
+                    return ffi::zend_wrong_parameters_count_error(
+                        function.required_num_args,
+                        function.num_args,
+                    );
                 }
             }
             match body(&Self(frame)).and_then(|value| Ok(value.into_zval(false)?)) {
@@ -149,7 +157,11 @@ impl Class {
         Ok(self)
     }
 
-    pub fn register(self, into: &Registered, flags: u32) -> ext_php_rs::error::Result<&'static mut ClassEntry> {
+    pub fn register(
+        self,
+        into: &Registered,
+        flags: u32,
+    ) -> ext_php_rs::error::Result<&'static mut ClassEntry> {
         static LATEST: Registered = Registered::new();
         let registration = |class: &'static mut ClassEntry, argument_info| {
             // The engine points into these for as long as the class lives.
@@ -179,6 +191,15 @@ impl Registered {
         let Some(method) = find_method(self.get(), method) else { return };
         let name = ZendStr::new_interned("SensitiveParameter", true).into_raw();
         // SAFETY: called at start-up; the engine owns the attribute from here on.
-        unsafe { sys::zend_add_attribute(&raw mut (*method).common.attributes, name, 0, sys::ATTRIBUTE_PERSISTENT, 1, 0) };
+        unsafe {
+            sys::zend_add_attribute(
+                &raw mut (*method).common.attributes,
+                name,
+                0,
+                sys::ATTRIBUTE_PERSISTENT,
+                1,
+                0,
+            )
+        };
     }
 }

@@ -49,7 +49,8 @@ impl<T: Default> Native<T> {
         // SAFETY: the block has room for every property, and for the guard slot of `__get`, since
         // `ZendObject` includes one slot. The engine frees it by way of `offset`.
         unsafe {
-            let size = size_of::<Storage<T>>() + (*class).default_properties_count as usize * size_of::<Zval>();
+            let size =
+                size_of::<Storage<T>>() + (*class).default_properties_count as usize * size_of::<Zval>();
             let layout = Layout::from_size_align_unchecked(size, align_of::<Storage<T>>());
             let storage = ext_php_rs::alloc::emalloc(layout).cast::<Storage<T>>();
             (&raw mut (*storage).state).write(T::default());
@@ -64,7 +65,10 @@ impl<T: Default> Native<T> {
     /// None for an object of another class.
     pub fn state<'a>(&self, object: Object<'a>) -> Option<&'a T> {
         // SAFETY: only `create` gives an object these handlers.
-        unsafe { ptr::eq((*object.as_ptr()).handlers, &self.handlers).then(|| &(*Self::storage(object.as_ptr())).state) }
+        unsafe {
+            ptr::eq((*object.as_ptr()).handlers, &self.handlers)
+                .then(|| &(*Self::storage(object.as_ptr())).state)
+        }
     }
 
     fn storage(object: *mut ZendObject) -> *mut Storage<T> {

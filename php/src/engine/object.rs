@@ -70,7 +70,14 @@ impl<'a> Object<'a> {
         let mut temporary = Zval::new();
         // SAFETY: the result points into the object or at `temporary`, and is copied at once.
         let value = unsafe {
-            let value = ffi::zend_read_property((*self.0).ce, self.0, name.as_ptr().cast(), name.len(), true, &mut temporary);
+            let value = ffi::zend_read_property(
+                (*self.0).ce,
+                self.0,
+                name.as_ptr().cast(),
+                name.len(),
+                true,
+                &mut temporary,
+            );
             (*value).dereference().shallow_clone()
         };
         unless_thrown(value)

@@ -8,7 +8,8 @@ use ext_php_rs::zend::ClassEntry;
 pub type Autoloader = unsafe extern "C" fn(name: *mut ZendStr, lowercase: *mut ZendStr) -> *mut ClassEntry;
 
 /// PHP 8.1 allows them without being asked.
-pub const ALLOW_DYNAMIC_PROPERTIES: u32 = if ext_php_rs::ffi::ZEND_MODULE_API_NO >= 20220829 { 1 << 15 } else { 0 };
+pub const ALLOW_DYNAMIC_PROPERTIES: u32 =
+    if ext_php_rs::ffi::ZEND_MODULE_API_NO >= 20220829 { 1 << 15 } else { 0 };
 pub const NOT_SERIALIZABLE: u32 = ext_php_rs::ffi::ZEND_ACC_NOT_SERIALIZABLE;
 pub const ATTRIBUTE_PERSISTENT: u32 = 1;
 pub const FETCH_CLASS_NO_AUTOLOAD: u32 = 0x80;
@@ -27,7 +28,17 @@ unsafe extern "C" {
     pub fn zend_is_graceful_exit(exception: *const ZendObject) -> bool;
     pub fn zend_is_unwind_exit(exception: *const ZendObject) -> bool;
     pub fn zend_memory_usage(real: bool) -> usize;
-    pub fn zend_register_class_alias_ex(name: *const c_char, length: usize, class: *mut ClassEntry, persistent: bool) -> c_int;
-    pub fn zend_update_property_ex(scope: *mut ClassEntry, object: *mut ZendObject, name: *mut ZendStr, value: *mut Zval);
+    pub fn zend_register_class_alias_ex(
+        name: *const c_char,
+        length: usize,
+        class: *mut ClassEntry,
+        persistent: bool,
+    ) -> c_int;
+    pub fn zend_update_property_ex(
+        scope: *mut ClassEntry,
+        object: *mut ZendObject,
+        name: *mut ZendStr,
+        value: *mut Zval,
+    );
     pub fn zval_try_get_string_func(value: *mut Zval) -> *mut ZendStr;
 }

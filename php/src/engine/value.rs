@@ -61,7 +61,8 @@ pub fn to_string(value: &Zval) -> Result<Zval> {
 
 pub fn find_method(class: &ClassEntry, name: &str) -> Option<*mut ffi::zend_function> {
     // SAFETY: a function table holds pointers to functions.
-    let method = unsafe { ffi::zend_hash_str_find_ptr_lc(&class.function_table, name.as_ptr().cast(), name.len()) };
+    let method =
+        unsafe { ffi::zend_hash_str_find_ptr_lc(&class.function_table, name.as_ptr().cast(), name.len()) };
     (!method.is_null()).then(|| method.cast())
 }
 
@@ -69,7 +70,9 @@ pub fn find_method(class: &ClassEntry, name: &str) -> Option<*mut ffi::zend_func
 pub fn loaded_class(name: &str) -> Option<&'static ClassEntry> {
     let mut name = ZendStr::new(name, false);
     // SAFETY: a class lives at least as long as the request.
-    unsafe { ffi::zend_lookup_class_ex(&raw mut *name, ptr::null_mut(), sys::FETCH_CLASS_NO_AUTOLOAD).as_ref() }
+    unsafe {
+        ffi::zend_lookup_class_ex(&raw mut *name, ptr::null_mut(), sys::FETCH_CLASS_NO_AUTOLOAD).as_ref()
+    }
 }
 
 pub fn is_instance(value: &Zval, class: &str) -> bool {
@@ -78,15 +81,34 @@ pub fn is_instance(value: &Zval, class: &str) -> bool {
 
 pub fn call_static(class: &str, name: &str, arguments: &[Zval]) -> Result<Zval> {
     let found = unless_thrown(ClassEntry::try_find(class))?;
-    invoke(found.ok_or_else(|| Failure::Type(format!("there is no class {class}")))?, ptr::null_mut(), name, arguments)
+    invoke(
+        found.ok_or_else(|| Failure::Type(format!("there is no class {class}")))?,
+        ptr::null_mut(),
+        name,
+        arguments,
+    )
 }
 
-pub(super) fn invoke(class: &ClassEntry, object: *mut ZendObject, name: &str, arguments: &[Zval]) -> Result<Zval> {
-    let method = find_method(class, name).ok_or_else(|| Failure::Type(format!("there is no method {name}")))?;
+pub(super) fn invoke(
+    class: &ClassEntry,
+    object: *mut ZendObject,
+    name: &str,
+    arguments: &[Zval],
+) -> Result<Zval> {
+    let method =
+        find_method(class, name).ok_or_else(|| Failure::Type(format!("there is no method {name}")))?;
     let (mut result, count) = (Zval::new(), arguments.len() as u32);
     // SAFETY: the engine copies the arguments, and `object` is null or of `class`.
     unsafe {
-        ffi::zend_call_known_function(method, object, raw(class), &mut result, count, arguments.as_ptr().cast_mut(), ptr::null_mut());
+        ffi::zend_call_known_function(
+            method,
+            object,
+            raw(class),
+            &mut result,
+            count,
+            arguments.as_ptr().cast_mut(),
+            ptr::null_mut(),
+        );
     }
     unless_thrown(result)
 }
@@ -95,7 +117,14 @@ pub fn call(callable: &Zval, arguments: &[Zval]) -> Result<Zval> {
     let (mut result, count) = (Zval::new(), arguments.len() as u32);
     // SAFETY: the engine copies the arguments, and throws if `callable` is none.
     unsafe {
-        ffi::_call_user_function_impl(ptr::null_mut(), raw(callable), &mut result, count, arguments.as_ptr().cast_mut(), ptr::null_mut());
+        ffi::_call_user_function_impl(
+            ptr::null_mut(),
+            raw(callable),
+            &mut result,
+            count,
+            arguments.as_ptr().cast_mut(),
+            ptr::null_mut(),
+        );
     }
     unless_thrown(result)
 }
@@ -111,7 +140,9 @@ pub fn unless_thrown<T>(value: T) -> Result<T> {
 /// Catches the pending exception, unless it is `exit()`, which must go on unwinding.
 pub fn catch() -> Option<Zval> {
     // SAFETY: both only compare the object's class.
-    let is_exit = |thrown: &ZendObject| unsafe { sys::zend_is_unwind_exit(thrown) || sys::zend_is_graceful_exit(thrown) };
+    let is_exit = |thrown: &ZendObject| unsafe {
+        sys::zend_is_unwind_exit(thrown) || sys::zend_is_graceful_exit(thrown)
+    };
     if ExecutorGlobals::get().exception().is_none_or(is_exit) {
         return None;
     }

@@ -9,7 +9,7 @@ use ext_php_rs::flags::PropertyFlags;
 use ext_php_rs::types::{ZendStr, Zval};
 
 use self::options::Options;
-use crate::engine::{self, Object, Call, Registered, method};
+use crate::engine::{self, Call, Object, Registered, method};
 use crate::failure::{Failure, Result};
 use crate::{arguments, client};
 
@@ -55,11 +55,18 @@ fn construct(call: &Call) -> Result<()> {
 
 fn run(call: &Call) -> Result<u64> {
     let this = call.this();
-    let options = Options::read(Some(&get(this, "options").shallow_clone()).filter(|options| !options.is_null()))?;
+    let options =
+        Options::read(Some(&get(this, "options").shallow_clone()).filter(|options| !options.is_null()))?;
     let handler = call.optional(1).map(|handler| arguments::callable("handler", handler)).transpose()?;
     let topics = arguments::texts("topic", call.arg(0))?;
     let is_stopping = || get(this, "stopping").is_true();
-    let handled = run::run(queue(get(this, "client"))?, &arguments::as_bytes(&topics), &options, handler.as_ref(), &is_stopping)?;
+    let handled = run::run(
+        queue(get(this, "client"))?,
+        &arguments::as_bytes(&topics),
+        &options,
+        handler.as_ref(),
+        &is_stopping,
+    )?;
     set(this, "stopping", engine::null())?;
     Ok(handled)
 }

@@ -46,7 +46,9 @@ impl Options {
             }
             "timeout" => self.settings.timeout = arguments::limit(name, value)?,
             "lease" => self.settings.lease = duration(name, value)?,
-            "memory" => self.max_bytes = Some((whole::<u32>(name, value)? as usize) << 20).filter(|bytes| *bytes > 0),
+            "memory" => {
+                self.max_bytes = Some((whole::<u32>(name, value)? as usize) << 20).filter(|bytes| *bytes > 0)
+            }
             "max_jobs" => self.max_jobs = Some(whole(name, value)?).filter(|jobs| *jobs > 0),
             "stop_when_empty" => self.stop_when_empty = value.coerce_to_bool(),
             "resolver" => self.resolver = Some(callable(name, value)?),
@@ -60,7 +62,9 @@ impl Options {
 fn backoff(value: &Zval) -> Result<Backoff> {
     match value.array() {
         Some(pauses) if pauses.is_empty() => Err(Failure::invalid("the backoff list is empty")),
-        Some(pauses) => Ok(Backoff::Listed(pauses.values().map(|pause| duration("backoff", pause)).collect::<Result<_>>()?)),
+        Some(pauses) => Ok(Backoff::Listed(
+            pauses.values().map(|pause| duration("backoff", pause)).collect::<Result<_>>()?,
+        )),
         None => Ok(Backoff::doubling_from(duration("backoff", value)?)),
     }
 }

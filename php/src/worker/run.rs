@@ -30,7 +30,13 @@ struct Run<'a> {
 }
 
 /// Returns the number of jobs handled.
-pub fn run(queue: Queue, topics: &[&[u8]], options: &Options, handler: Option<&Zval>, is_stopping: &dyn Fn() -> bool) -> Result<u64> {
+pub fn run(
+    queue: Queue,
+    topics: &[&[u8]],
+    options: &Options,
+    handler: Option<&Zval>,
+    is_stopping: &dyn Fn() -> bool,
+) -> Result<u64> {
     let settings = Settings { payloads: handler.is_none(), ..options.settings.clone() };
     let worker = Arc::new(Worker::new(queue, topics, settings)?);
     job::prepare()?;
@@ -38,7 +44,7 @@ pub fn run(queue: Queue, topics: &[&[u8]], options: &Options, handler: Option<&Z
     let mut running = None;
     let result = try_catch(AssertUnwindSafe(|| run.work(&mut running, is_stopping)));
     if let Some(assignment) = running {
-        let cause = if matches!(result, Err(CatchError::Bailout)) { fatal_error() } else { "the job called exit()".into() };
+        let cause = fatal_error().unwrap_or_else(|| "the job called exit()".into());
         // If this fails, the lease lapses to the same effect.
         let _ = run.worker.abort(&assignment, cause);
         assignment.reservation.stop_renewing();
@@ -54,10 +60,15 @@ pub fn run(queue: Queue, topics: &[&[u8]], options: &Options, handler: Option<&Z
     }
 }
 
-fn fatal_error() -> String {
+/// Asks PHP, since a fatal error can reach us as a jump or as an unwinding like that of `exit`.
+fn fatal_error() -> Option<String> {
     // SAFETY: the globals live as long as the module, and the message until the next error.
-    let message = unsafe { (*ffi::ext_php_rs_process_globals()).last_error_message.as_ref() };
-    format!("fatal error: {}", String::from_utf8_lossy(message.map_or(&[], |message| message.as_bytes())))
+    let (kind, message) = unsafe {
+        let globals = ffi::ext_php_rs_process_globals();
+        ((*globals).last_error_type as u32, (*globals).last_error_message.as_ref()?)
+    };
+    (kind & ffi::E_FATAL_ERRORS != 0)
+        .then(|| format!("fatal error: {}", String::from_utf8_lossy(message.as_bytes())))
 }
 
 impl Run<'_> {
@@ -78,7 +89,9 @@ impl Run<'_> {
                     }
                     // SAFETY: it only reads the allocator's counter.
                     let bytes = unsafe { sys::zend_memory_usage(true) };
-                    if self.options.max_jobs == Some(handled) || self.options.max_bytes.is_some_and(|max| bytes >= max) {
+                    if self.options.max_jobs == Some(handled)
+                        || self.options.max_bytes.is_some_and(|max| bytes >= max)
+                    {
                         return Ok(handled);
                     }
                 }
@@ -96,7 +109,10 @@ impl Run<'_> {
         let job = job::create(assignment.reservation.clone(), self.options.resolver.as_ref())?;
         let (object, held) = (Object::of(&job).expect("an object"), job::from_value(&job)?);
         let is_runnable = self.handler.is_some() || job::field(object, "job")?.is_string();
-        let refusal = assignment.exhaustion.clone().or_else(|| (!is_runnable).then(|| "the body names no job class".into()));
+        let refusal = assignment
+            .exhaustion
+            .clone()
+            .or_else(|| (!is_runnable).then(|| "the body names no job class".into()));
 
         let (outcome, error) = match refusal {
             Some(reason) => self.rejection(reason)?,
@@ -107,7 +123,9 @@ impl Run<'_> {
                 match thrown {
                     Some(error) if held.failed.get() => (Outcome::Rejected(describe(&error)?), Some(error)),
                     Some(error) => (Outcome::Failed(describe(&error)?), Some(error)),
-                    None if held.failed.get() && !held.reservation.is_settled() => self.rejection("marked as failed".into())?,
+                    None if held.failed.get() && !held.reservation.is_settled() => {
+                        self.rejection("marked as failed".into())?
+                    }
                     None if self.handler.is_some() => (Outcome::Done, None),
                     // think-queue runs a job again, after a pause, when it neither deletes nor releases itself.
                     None => (Outcome::Again(Due::After(self.options.settings.lease)), None),
@@ -159,6 +177,7 @@ impl Run<'_> {
 }
 
 fn describe(error: &Zval) -> Result<String> {
-    let text = arguments::text("error", &engine::call_static(SUPPORT, "describe", &[error.shallow_clone()])?)?;
+    let text =
+        arguments::text("error", &engine::call_static(SUPPORT, "describe", &[error.shallow_clone()])?)?;
     Ok(String::from_utf8_lossy(text.bytes()).into_owned())
 }

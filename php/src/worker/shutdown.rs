@@ -33,15 +33,25 @@ pub struct Shutdown {
 
 impl Shutdown {
     pub fn watch() -> Result<Self> {
-        let stop = Stop::new().map_err(|error| Error::new(ErrorKind::Connection, format!("cannot open a pipe: {error}")))?;
-        let target = Target { stop, pid: std::process::id(), chained: Default::default(), outer: CURRENT.load(SeqCst) };
+        let stop = Stop::new()
+            .map_err(|error| Error::new(ErrorKind::Connection, format!("cannot open a pipe: {error}")))?;
+        let target = Target {
+            stop,
+            pid: std::process::id(),
+            chained: Default::default(),
+            outer: CURRENT.load(SeqCst),
+        };
         let mut shutdown = Self { handlers: Vec::new(), target: Box::new(target) };
         CURRENT.store(&raw mut *shutdown.target, SeqCst);
         for (signal, chained) in SIGNALS.into_iter().zip(&shutdown.target.chained) {
             // Without a handler of the app's, the one that PHP installed would end the process.
-            let app_handles = engine::call_static(super::SUPPORT, "hasHandler", &[engine::zval(signal)?])?.is_true();
+            let app_handles =
+                engine::call_static(super::SUPPORT, "hasHandler", &[engine::zval(signal)?])?.is_true();
             let installed = Installed::new(signal, on_signal, libc::SA_RESTART);
-            if let Some(previous) = installed.previous().filter(|previous| app_handles && *previous != on_signal as Handler as usize) {
+            if let Some(previous) = installed
+                .previous()
+                .filter(|previous| app_handles && *previous != on_signal as Handler as usize)
+            {
                 chained.get_or_init(|| previous);
             }
             shutdown.handlers.push(installed);

@@ -33,10 +33,15 @@ pub struct Timer {
 impl Timer {
     pub fn start() -> Result<Self> {
         // SAFETY: the hook is set on PHP's thread, and calls the one that it replaces.
-        PREVIOUS_HOOK.get_or_init(|| unsafe { (&raw mut ffi::zend_interrupt_function).replace(Some(on_interrupt)) });
+        PREVIOUS_HOOK
+            .get_or_init(|| unsafe { (&raw mut ffi::zend_interrupt_function).replace(Some(on_interrupt)) });
         unsafe extern "C" fn ignore(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
-        let cannot_start = |error| Error::new(ErrorKind::Connection, format!("cannot start the timeout's thread: {error}"));
-        Ok(Self { watchdog: Watchdog::start().map_err(cannot_start)?, _nudge: Installed::new(NUDGE, ignore, 0) })
+        let cannot_start =
+            |error| Error::new(ErrorKind::Connection, format!("cannot start the timeout's thread: {error}"));
+        Ok(Self {
+            watchdog: Watchdog::start().map_err(cannot_start)?,
+            _nudge: Installed::new(NUDGE, ignore, 0),
+        })
     }
 
     pub fn arm(&self, timeout: Duration, worker: &Arc<Worker>, assignment: &Assignment) {
@@ -63,7 +68,8 @@ impl Timer {
 
 /// The job is stuck in a call that ignores signals, or has caught the exception and gone on.
 fn end_process(worker: &Worker, assignment: &Assignment, timeout: Duration) -> ! {
-    let error = format!("the job ran past its timeout of {timeout:?} and would not stop, so its worker exited");
+    let error =
+        format!("the job ran past its timeout of {timeout:?} and would not stop, so its worker exited");
     let id = String::from_utf8_lossy(&assignment.reservation.job().id);
     let _ = writeln!(std::io::stderr(), "Delayer: job {}: {error}", id.escape_debug());
     // If this fails, the lease lapses to the same effect.
@@ -79,6 +85,11 @@ unsafe extern "C" fn on_interrupt(frame: *mut ExecuteData) {
     }
     if let milliseconds @ 1.. = STRUCK.swap(0, SeqCst) {
         let class = ClassEntry::try_find(r"Delayer\JobTimeoutError").unwrap_or_else(ce::error);
-        PhpException::new(format!("the job ran past its timeout of {:?}", Duration::from_millis(milliseconds)), 0, class).throw();
+        PhpException::new(
+            format!("the job ran past its timeout of {:?}", Duration::from_millis(milliseconds)),
+            0,
+            class,
+        )
+        .throw();
     }
 }

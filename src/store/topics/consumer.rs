@@ -1,8 +1,8 @@
 //! The client's half of `lua/take.lua`.
 
-use std::{iter, mem};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{iter, mem};
 
 use redis::{Cmd, Value};
 use serde::Deserialize;
@@ -26,7 +26,7 @@ struct Answer<'a> {
     #[serde(borrow)]
     ids: Vec<&'a [u8]>,
     bodies: Vec<&'a [u8]>,
-    per_topic: Vec<usize>,
+    per_topic: Vec<(usize, usize)>,
     details: Vec<Detail<'a>>,
     more: bool,
     sleep: Unless<f64>,
@@ -53,7 +53,12 @@ pub(super) struct TopicConsumer<'a> {
 }
 
 impl<'a> TopicConsumer<'a> {
-    pub fn new(store: &'a Topics, take: Take<'a>, lease: Option<Duration>, finished: &'a [Settlement<'a>]) -> Self {
+    pub fn new(
+        store: &'a Topics,
+        take: Take<'a>,
+        lease: Option<Duration>,
+        finished: &'a [Settlement<'a>],
+    ) -> Self {
         Self { store, session: store.pool.session(), take, lease, finished, idle: false }
     }
 
@@ -67,14 +72,19 @@ impl<'a> TopicConsumer<'a> {
         Ok(Look {
             jobs: self.jobs(id, &answer)?,
             more: answer.more,
-            next_due: answer.sleep.into_option().map(|seconds| time::duration("pause", seconds)).transpose()?,
+            next_due: answer
+                .sleep
+                .into_option()
+                .map(|seconds| time::duration("pause", seconds))
+                .transpose()?,
         })
     }
 
     fn jobs(&mut self, call: &CallId, answer: &Answer<'_>) -> Result<Vec<Job>> {
         let token: Arc<[u8]> = [&call.session, &*call.serial()].concat().as_bytes().into();
-        let topics = iter::zip(self.take.topics, &answer.per_topic).filter(|(_, jobs)| **jobs > 0);
-        let topics = topics.flat_map(|(topic, jobs)| iter::repeat_n(Arc::<[u8]>::from(*topic), *jobs));
+        let topic = |position: usize| Arc::<[u8]>::from(self.take.topics[position - 1]);
+        let topics =
+            answer.per_topic.iter().flat_map(|&(position, jobs)| iter::repeat_n(topic(position), jobs));
         let job = |((id, body), topic): ((&&[u8], &&[u8]), _)| Job {
             id: id.to_vec(),
             topic,
@@ -152,7 +162,8 @@ impl Consumer for TopicConsumer<'_> {
 
     /// Looks for jobs that an original daemon promoted, and for a timekeeper that died.
     fn glance(&mut self) -> Result<bool> {
-        let lists: Vec<_> = self.take.topics.iter().map(|topic| self.store.key("ready_queue:", topic)).collect();
+        let lists: Vec<_> =
+            self.take.topics.iter().map(|topic| self.store.key("ready_queue:", topic)).collect();
         let commands = [Cmd::exists(lists), Cmd::exists(self.store.key("timekeeper", b""))];
         Ok(self.session.execute(&Request::plain(&commands))? != [Value::Int(0), Value::Int(1)])
     }

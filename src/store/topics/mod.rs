@@ -124,7 +124,11 @@ impl Store for Topics {
 
     fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
         let only_deletes = settlements.iter().all(|settlement| *settlement.step == Step::Delete);
-        self.change(&scripts::SETTLE, settlements.chunks(if only_deletes { BATCH } else { SLOW_BATCH }), add_settlements)
+        self.change(
+            &scripts::SETTLE,
+            settlements.chunks(if only_deletes { BATCH } else { SLOW_BATCH }),
+            add_settlements,
+        )
     }
 
     fn remove(&self, _topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
@@ -141,7 +145,13 @@ impl Store for Topics {
                 command.arg(batch);
             })?;
             let rows = answer.into_option().into_iter().flatten();
-            counts.extend(rows.map(|(delayed, ready, reserved, dead, expired)| Counts { delayed, ready, reserved, dead, expired }));
+            counts.extend(rows.map(|(delayed, ready, reserved, dead, expired)| Counts {
+                delayed,
+                ready,
+                reserved,
+                dead,
+                expired,
+            }));
         }
         Ok(counts)
     }
@@ -157,7 +167,9 @@ impl Store for Topics {
             body: body.into_vec(),
             attempts,
             error: error_text(&error),
-            time: seconds.into_option().and_then(|seconds| Some(UNIX_EPOCH + time::duration("time", seconds).ok()?)),
+            time: seconds
+                .into_option()
+                .and_then(|seconds| Some(UNIX_EPOCH + time::duration("time", seconds).ok()?)),
         };
         Ok(Page { jobs: rows.into_iter().map(listed).collect(), next: next.into_option() })
     }
@@ -182,7 +194,9 @@ fn add_settlements(command: &mut Cmd, settlements: &[Settlement<'_>]) {
         match run[0].step {
             Step::Delete => command.arg("delete"),
             Step::Release(due) => command.arg("release").arg(due_argument(*due)),
-            Step::Retry(due, error) => command.arg("retry").arg(due_argument(*due)).arg(limits::clip_error(error)),
+            Step::Retry(due, error) => {
+                command.arg("retry").arg(due_argument(*due)).arg(limits::clip_error(error))
+            }
             Step::Bury(error) => command.arg("bury").arg(limits::clip_error(error)),
         };
     }

@@ -18,9 +18,14 @@ impl Fixture {
     /// Returns the ids that the store knows the jobs by.
     fn push_to(&self, topic: &str, names: &[&str], delay: Duration) -> Vec<Vec<u8>> {
         let ids: Vec<_> = names.iter().map(|_| delayer::random_id()).collect();
-        let encode = |(name, id): (&&str, &String)| payload::encode("Job", Value::from(*name).to_string().as_bytes(), id);
+        let encode = |(name, id): (&&str, &String)| {
+            payload::encode("Job", Value::from(*name).to_string().as_bytes(), id)
+        };
         let bodies: Vec<_> = names.iter().zip(&ids).map(encode).collect();
-        let jobs = ids.iter().zip(&bodies).map(|(id, body)| NewJob::new(id.as_bytes(), topic.as_bytes(), body, Due::After(delay)));
+        let jobs = ids
+            .iter()
+            .zip(&bodies)
+            .map(|(id, body)| NewJob::new(id.as_bytes(), topic.as_bytes(), body, Due::After(delay)));
         self.queue.push(&jobs.collect::<Vec<_>>()).unwrap();
         ids.into_iter().map(String::into_bytes).collect()
     }
@@ -67,7 +72,10 @@ pub fn a_job_goes_from_delayed_to_deleted(store: &Fixture) {
     let id = store.push("now", NOW);
     assert_eq!(counts(&store.queue), [1, 1, 0, 0, 0]);
     let job = store.next();
-    assert_eq!((name(&job).as_str(), &job.job().id, &*job.job().topic, job.job().attempts), ("now", &id, &b"t"[..], 1));
+    assert_eq!(
+        (name(&job).as_str(), &job.job().id, &*job.job().topic, job.job().attempts),
+        ("now", &id, &b"t"[..], 1)
+    );
     assert_eq!(counts(&store.queue), [1, 0, 1, 0, 0]);
     assert!(job.settle(&Step::Delete).unwrap());
     assert!(!job.settle(&Step::Delete).unwrap());
@@ -111,12 +119,14 @@ pub fn topics_are_taken_in_order_of_priority(store: &Fixture) {
     store.push_to("other", &["o"], NOW);
     store.push_to("high", &["h"], millis(1));
     thread::sleep(store.ticks(2));
-    let take = |max| store.queue.reserve(Take::now(&[b"high", b"low"], max), LONG).unwrap();
+    let take = |max| {
+        store.queue.reserve(Take::now(&[b"high", b"a", b"b", b"c", b"low", b"d", b"e"], max), LONG).unwrap()
+    };
     let first = take(2);
-    assert_eq!(first.iter().map(|job| (name(job), job.job().topic.to_vec())).collect::<Vec<_>>(), [
-        ("h".to_owned(), b"high".to_vec()),
-        ("l1".to_owned(), b"low".to_vec())
-    ]);
+    assert_eq!(
+        first.iter().map(|job| (name(job), job.job().topic.to_vec())).collect::<Vec<_>>(),
+        [("h".to_owned(), b"high".to_vec()), ("l1".to_owned(), b"low".to_vec())]
+    );
     assert_eq!(take(9).iter().map(name).collect::<Vec<_>>(), ["l2"]);
 }
 
@@ -133,7 +143,8 @@ pub fn an_earlier_job_wakes_a_waiting_consumer(store: &Fixture) {
 pub fn a_wait_can_be_interrupted(store: &Fixture) {
     let stop = Stop::new().unwrap();
     thread::scope(|scope| {
-        let consumer = scope.spawn(|| store.queue.reserve(Take { interrupt: &stop, ..waiting(LONG) }, LONG).unwrap().len());
+        let consumer = scope
+            .spawn(|| store.queue.reserve(Take { interrupt: &stop, ..waiting(LONG) }, LONG).unwrap().len());
         thread::sleep(millis(100));
         stop.set();
         assert_eq!(consumer.join().unwrap(), 0);
@@ -160,7 +171,8 @@ pub fn a_dropped_job_comes_back(store: &Fixture) {
 }
 
 pub fn a_stale_holder_changes_nothing(store: &Fixture) {
-    let steps = [Step::Delete, Step::Release(Due::NOW), Step::Retry(Due::NOW, "e".into()), Step::Bury("e".into())];
+    let steps =
+        [Step::Delete, Step::Release(Due::NOW), Step::Retry(Due::NOW, "e".into()), Step::Bury("e".into())];
     store.push_to("t", &["a", "b", "c", "d"], NOW);
     let stale = store.queue.reserve(Take::now(TOPIC, 4), store.ticks(1)).unwrap();
     stale.iter().for_each(Reservation::stop_renewing);
@@ -169,7 +181,10 @@ pub fn a_stale_holder_changes_nothing(store: &Fixture) {
         assert!(!job.settle(step).unwrap(), "{step:?}");
     }
     assert_eq!(counts(&store.queue), [0, 0, 4, 0, 0]);
-    assert_eq!(store.queue.settle(&successors.each_ref().map(|job| (job, &Step::Delete))).unwrap(), [true; 4]);
+    assert_eq!(
+        store.queue.settle(&successors.each_ref().map(|job| (job, &Step::Delete))).unwrap(),
+        [true; 4]
+    );
 }
 
 pub fn a_released_job_waits_and_counts_its_attempts(store: &Fixture) {
@@ -214,7 +229,10 @@ pub fn dead_letters_are_listed_retried_and_deleted(store: &Fixture) {
 pub fn waiting_jobs_can_be_removed(store: &Fixture) {
     let (delayed, ready) = (store.push("delayed", LONG), store.push("ready", NOW));
     store.push("kept", NOW);
-    assert_eq!(store.queue.remove(b"t", &[&delayed, &ready, b"404", &ready]).unwrap(), [true, true, false, false]);
+    assert_eq!(
+        store.queue.remove(b"t", &[&delayed, &ready, b"404", &ready]).unwrap(),
+        [true, true, false, false]
+    );
     assert_eq!(counts(&store.queue), [0, 1, 0, 0, 0]);
     assert_eq!(name(&store.next()), "kept");
 }
@@ -242,7 +260,10 @@ pub fn racing_consumers_get_each_job_once(store: &Fixture) {
             scope.spawn(move || {
                 while seen.lock().unwrap().len() < 2000 && Instant::now() < deadline {
                     let jobs = store.queue.reserve(Take { max, ..waiting(millis(100)) }, LONG).unwrap();
-                    let held = store.queue.settle(&jobs.iter().map(|job| (job, &Step::Delete)).collect::<Vec<_>>()).unwrap();
+                    let held = store
+                        .queue
+                        .settle(&jobs.iter().map(|job| (job, &Step::Delete)).collect::<Vec<_>>())
+                        .unwrap();
                     assert!(!held.contains(&false));
                     seen.lock().unwrap().extend(jobs.iter().map(name));
                 }

@@ -22,7 +22,10 @@ fn life_of_some_jobs(queue: &Queue, body: &str) {
     assert_eq!(queue.remove(b"", &[b"b"]).unwrap(), [true]);
 
     let held = queue.reserve(Take::now(TOPIC, 3), LONG).unwrap();
-    assert_eq!(held.iter().map(|job| (id_of(job.job()), job.job().attempts)).collect::<Vec<_>>(), ["c", "d", "e"].map(|id| (id.into(), 1)));
+    assert_eq!(
+        held.iter().map(|job| (id_of(job.job()), job.job().attempts)).collect::<Vec<_>>(),
+        ["c", "d", "e"].map(|id| (id.into(), 1))
+    );
     for (job, step) in held.iter().zip([Step::Delete, Step::Release(Due::NOW), Step::Bury("no".into())]) {
         assert!(job.settle(&step).unwrap());
     }
@@ -44,7 +47,10 @@ fn life_of_some_jobs(queue: &Queue, body: &str) {
 #[test]
 fn a_cut_at_any_point_loses_nothing_and_repeats_nothing() {
     let redis = RedisServer::start(&[]);
-    for (cut, body) in [Cut::Before, Cut::After].into_iter().flat_map(|cut| [(cut, "x".to_owned()), (cut, "x".repeat(17_000))]) {
+    for (cut, body) in [Cut::Before, Cut::After]
+        .into_iter()
+        .flat_map(|cut| [(cut, "x".to_owned()), (cut, "x".repeat(17_000))])
+    {
         for write in 0.. {
             redis.run::<()>(&["FLUSHALL"]);
             redis.run::<()>(&["SCRIPT", "FLUSH"]);
@@ -114,7 +120,8 @@ fn a_worker_reports_an_outage_once_and_then_settles_what_it_finished() {
     proxy.cut_at(0, Cut::AfterAndStayDown);
     assert!(queue.counts(b"t").is_err());
     worker.finish(&jobs[0], Outcome::Done);
-    let reports = (0..5).filter(|_| matches!(worker.next(1, NOW, &Uninterrupted), Event::Outage(Some(_)))).count();
+    let reports =
+        (0..5).filter(|_| matches!(worker.next(1, NOW, &Uninterrupted), Event::Outage(Some(_)))).count();
     assert_eq!(reports, 1);
     proxy.heal();
     assert!(matches!(worker.next(1, NOW, &Uninterrupted), Event::Empty));

@@ -12,7 +12,8 @@ use super::start;
 use crate::support::*;
 
 fn calls(redis: &RedisServer, command: &str) -> u64 {
-    let stats: Option<String> = redis.run::<redis::InfoDict>(&["INFO", "commandstats"]).get(&format!("cmdstat_{command}"));
+    let stats: Option<String> =
+        redis.run::<redis::InfoDict>(&["INFO", "commandstats"]).get(&format!("cmdstat_{command}"));
     stats.map_or(0, |stats| stats.split(['=', ',']).nth(1).unwrap().parse().unwrap())
 }
 

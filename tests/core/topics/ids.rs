@@ -28,11 +28,13 @@ fn ids_topics_and_bodies_are_bytes() {
 #[test]
 fn a_batch_of_mixed_sizes_keeps_each_body_and_leaves_nothing_for_good() {
     let (redis, queue) = start();
-    let bodies: Vec<_> = (0..90).map(|n| n.to_string().repeat([1, 9000, 40_000, 300_000, 2, 3][n % 6])).collect();
+    let bodies: Vec<_> =
+        (0..90).map(|n| n.to_string().repeat([1, 9000, 40_000, 300_000, 2, 3][n % 6])).collect();
     let ids = numbered(bodies.len());
     let jobs: Vec<_> = ids.iter().zip(&bodies).map(|(id, body)| job(id, body, NOW)).collect();
     queue.push(&jobs).unwrap();
-    let mut found: Vec<_> = queue.pop(Take::now(TOPIC, 45)).unwrap().into_iter().map(|job| job.body).collect();
+    let mut found: Vec<_> =
+        queue.pop(Take::now(TOPIC, 45)).unwrap().into_iter().map(|job| job.body).collect();
     for job in queue.reserve(Take::now(TOPIC, 100), LONG).unwrap() {
         found.push(job.job().body.clone());
         job.settle(&Step::Delete).unwrap();
@@ -116,7 +118,10 @@ fn failures_count_errors_and_lapsed_leases_but_not_releases() {
     drop(reserve(&queue, NOW, millis(100)).unwrap());
     reserve(&queue, LONG, LONG).unwrap().settle(&Step::Retry(Due::NOW, "boom".into())).unwrap();
     let job = reserve(&queue, NOW, LONG).unwrap();
-    assert_eq!((job.job().attempts, job.job().failures, job.job().last_error.as_deref()), (4, 2, Some("boom")));
+    assert_eq!(
+        (job.job().attempts, job.job().failures, job.job().last_error.as_deref()),
+        (4, 2, Some("boom"))
+    );
 }
 
 #[test]
@@ -127,7 +132,10 @@ fn an_id_that_dies_twice_leaves_two_letters_and_overwrites_no_live_job() {
         reserve(&queue, NOW, LONG).unwrap().settle(&Step::Bury("e".into())).unwrap();
     }
     let dead = queue.peek(b"t", State::Dead, 0, 9).unwrap();
-    assert_eq!(dead.iter().map(|job| (&job.id[..], &job.body[..])).collect::<Vec<_>>(), [(&b"a"[..], &b"first"[..]), (b"a", b"second")]);
+    assert_eq!(
+        dead.iter().map(|job| (&job.id[..], &job.body[..])).collect::<Vec<_>>(),
+        [(&b"a"[..], &b"first"[..]), (b"a", b"second")]
+    );
     assert_eq!(queue.retry_dead(b"t", &[&dead[1].key, &dead[0].key]).unwrap(), [true, false]);
     assert_eq!(counts(&queue), [0, 1, 0, 1, 0]);
 }

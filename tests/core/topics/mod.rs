@@ -1,8 +1,8 @@
 //! What is particular to the topics store.
 
 mod cuts;
-mod ids;
 mod idle;
+mod ids;
 mod model;
 mod original;
 mod trouble;

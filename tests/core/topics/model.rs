@@ -82,7 +82,8 @@ impl Model {
     }
 
     fn ready(&self, topics: &[usize]) -> Vec<u8> {
-        let is_ready = |job: &Entry| job.holder.is_none() && job.due.0 <= self.hour && topics.contains(&job.topic);
+        let is_ready =
+            |job: &Entry| job.holder.is_none() && job.due.0 <= self.hour && topics.contains(&job.topic);
         let mut ids: Vec<_> = self.jobs.iter().filter(|(_, job)| is_ready(job)).map(|(id, _)| *id).collect();
         ids.sort_by_key(|id| (self.jobs[id].topic, self.jobs[id].due));
         ids
@@ -105,7 +106,9 @@ impl Model {
     }
 
     fn counts(&self, topic: usize) -> Counts {
-        let count = |wanted: &dyn Fn(&Entry) -> bool| self.jobs.values().filter(|job| job.topic == topic && wanted(job)).count() as u64;
+        let count = |wanted: &dyn Fn(&Entry) -> bool| {
+            self.jobs.values().filter(|job| job.topic == topic && wanted(job)).count() as u64
+        };
         Counts {
             delayed: count(&|job| job.holder.is_none() && job.due.0 > self.hour),
             ready: self.ready(&[topic]).len() as u64,
@@ -129,8 +132,16 @@ impl Trial<'_> {
         match operation {
             Operation::Push(jobs) => self.push(jobs),
             &Operation::Pop(topic, max) => {
-                let expected = model.ready(&[topic]).into_iter().take(max).map(|id| (id, model.jobs.remove(&id).unwrap().body));
-                let found = queue.pop(Take::now(&[TOPICS[topic]], max)).unwrap().into_iter().map(|job| (job.id[0], job.body));
+                let expected = model
+                    .ready(&[topic])
+                    .into_iter()
+                    .take(max)
+                    .map(|id| (id, model.jobs.remove(&id).unwrap().body));
+                let found = queue
+                    .pop(Take::now(&[TOPICS[topic]], max))
+                    .unwrap()
+                    .into_iter()
+                    .map(|job| (job.id[0], job.body));
                 assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
             }
             &Operation::Reserve(max) => self.reserve(max),
@@ -146,10 +157,14 @@ impl Trial<'_> {
                 }
             }
             Operation::Settle(..) => {}
-            Operation::Remove(id) => assert_eq!(queue.remove(b"", &[&[*id]]).unwrap(), [model.jobs.remove(id).is_some()]),
+            Operation::Remove(id) => {
+                assert_eq!(queue.remove(b"", &[&[*id]]).unwrap(), [model.jobs.remove(id).is_some()])
+            }
             &Operation::RetryDead(topic, id) => {
                 let letter = model.dead.iter().position(|letter| letter.0 == topic && letter.2 == Some(id));
-                let letter = letter.filter(|_| !model.jobs.contains_key(&id)).map(|position| model.dead.remove(position));
+                let letter = letter
+                    .filter(|_| !model.jobs.contains_key(&id))
+                    .map(|position| model.dead.remove(position));
                 assert_eq!(queue.retry_dead(TOPICS[topic], &[&[id]]).unwrap(), [letter.is_some()]);
                 if let Some((topic, body, _)) = letter {
                     model.add(id, topic, body, 0);
@@ -162,10 +177,13 @@ impl Trial<'_> {
 
     fn push(&mut self, jobs: &[(u8, usize, u32, bool)]) {
         let model = &mut self.model;
-        let body = |large| format!("{:1$}", delayer::random_id(), if large { 17_000 } else { 0 }).into_bytes();
+        let body =
+            |large| format!("{:1$}", delayer::random_id(), if large { 17_000 } else { 0 }).into_bytes();
         let bodies: Vec<_> = jobs.iter().map(|job| body(job.3)).collect();
         let new_jobs = jobs.iter().zip(&bodies);
-        let new_jobs = new_jobs.map(|(job, body)| NewJob::new(std::slice::from_ref(&job.0), TOPICS[job.1], body, Due::After(HOUR * job.2)));
+        let new_jobs = new_jobs.map(|(job, body)| {
+            NewJob::new(std::slice::from_ref(&job.0), TOPICS[job.1], body, Due::After(HOUR * job.2))
+        });
         let results = self.queue.push(&new_jobs.collect::<Vec<_>>()).unwrap();
         for ((&(id, topic, hours, _), body), result) in jobs.iter().zip(bodies).zip(results) {
             match model.jobs.get(&id).filter(|job| job.holder.is_none()) {
@@ -183,10 +201,14 @@ impl Trial<'_> {
         let expected: Vec<_> = self.model.ready(&[0, 1]).into_iter().take(max).collect();
         assert_eq!(found.iter().map(|job| job.job().id[0]).collect::<Vec<_>>(), expected);
         for reservation in found {
-            let (job, entry) = (reservation.job(), self.model.jobs.get_mut(&reservation.job().id[0]).unwrap());
+            let (job, entry) =
+                (reservation.job(), self.model.jobs.get_mut(&reservation.job().id[0]).unwrap());
             (entry.attempts, entry.holder) = (entry.attempts + 1, Some(self.reservations.len()));
             entry.due = (self.model.hour, self.model.sequence);
-            assert_eq!((&job.body, &*job.topic, job.attempts, job.failures), (&entry.body, TOPICS[entry.topic], entry.attempts, entry.failures));
+            assert_eq!(
+                (&job.body, &*job.topic, job.attempts, job.failures),
+                (&entry.body, TOPICS[entry.topic], entry.attempts, entry.failures)
+            );
             self.reservations.push(reservation);
         }
     }
@@ -217,10 +239,12 @@ impl Trial<'_> {
 fn the_store_agrees_with_its_model() {
     let (redis, queue) = super::start();
     let seed = std::env::var("DELAYER_SEED").map_or(2027, |seed| seed.parse().unwrap());
-    let config = Config { cases: 400, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+    let config =
+        Config { cases: 400, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&prop::collection::vec(operation(), 1..80), |operations| {
         redis.run::<()>(&["FLUSHALL"]);
-        let mut trial = Trial { redis: &redis, queue: &queue, model: Model::default(), reservations: Vec::new() };
+        let mut trial =
+            Trial { redis: &redis, queue: &queue, model: Model::default(), reservations: Vec::new() };
         let finish = [Operation::Count(0), Operation::Count(1), Operation::Pop(0, 99), Operation::Pop(1, 99)];
         operations.iter().chain(&finish).for_each(|operation| trial.apply(operation));
         Ok(())

@@ -15,7 +15,8 @@ use crate::support::*;
 const NOW: Duration = Duration::ZERO;
 
 fn original_push(redis: &RedisServer, id: &str, body: &str, delay: u64) {
-    let (bucket, due) = (format!("delayer:job_bucket:{id}"), time::unix_seconds(SystemTime::now()) as u64 + delay);
+    let (bucket, due) =
+        (format!("delayer:job_bucket:{id}"), time::unix_seconds(SystemTime::now()) as u64 + delay);
     redis.run::<()>(&["HSET", &bucket, "topic", "t", "body", body]);
     redis.run::<()>(&["EXPIRE", &bucket, &(delay + 600).to_string()]);
     redis.run::<()>(&["ZADD", "delayer:job_pool", &due.to_string(), id]);

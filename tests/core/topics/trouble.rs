@@ -70,6 +70,9 @@ fn a_foreign_hash_key_stops_no_other_job() {
 fn one_bad_job_keeps_its_whole_batch_from_being_written() {
     let (redis, queue) = start();
     let error = queue.push(&[job("a", "x", NOW), job("", "x", NOW)]).unwrap_err();
-    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::InvalidArgument, "job 1: the id is empty"));
+    assert_eq!(
+        (error.kind(), error.to_string().as_str()),
+        (ErrorKind::InvalidArgument, "job 1: the id is empty")
+    );
     assert_eq!(redis.run::<u64>(&["DBSIZE"]), 0);
 }

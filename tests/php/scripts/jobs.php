@@ -55,7 +55,11 @@ class Fatal
 {
     public function fire(\Delayer\Job $job, $data)
     {
-        $data === 'exit' ? exit(3) : str_repeat('x', 1 << 30);
+        match ($data) {
+            'exit' => exit(3),
+            'memory' => str_repeat('x', 1 << 30),
+            'compile' => eval('class stdClass {}'),
+        };
     }
 
     public function failed($data, \Throwable $error)

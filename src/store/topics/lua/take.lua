@@ -2,7 +2,7 @@
 -- Arguments: the most jobs to take; the lease in seconds, or 0 to hand them over for good;
 --   whether the caller was idle (1 or 0); whether it will wait if nothing is due; a count and
 --   that many topics, the most urgent first; then those of lib/settle.lua.
--- Result: {ids, bodies, how many came from each topic, details, whether to call again at once,
+-- Result: {ids, bodies, {position, count} for each topic that gave some, details, whether to call again at once,
 --   seconds to sleep or false}. Only a job that ran before or has a large body has a detail:
 --   {its position, attempts, failures, last error, key of a hash with the body}.
 
@@ -136,21 +136,44 @@ local function drain(topic)
   end
 end
 
-settle()
-local more, promoted = wanted > 0 and reclaim(), false
-for position, topic in ipairs(topics) do
-  local before = count
-  drain(topic)
-  if count < wanted and not promoted and not out_of_budget() then
-    more, promoted = promote() or more, true
-    drain(topic)
+-- The first topic from `first` to `last` that has a ready list, found by halving.
+local lists
+local function first_with_jobs(first, last)
+  if not lists then
+    lists = {}
+    for i, topic in ipairs(topics) do
+      lists[i] = ready_lists .. topic
+    end
   end
-  per_topic[position] = count - before
+  while first < last do
+    local middle = math.floor((first + last) / 2)
+    if call('EXISTS', unpack(lists, first, middle)) > 0 then
+      last = middle
+    else
+      first = middle + 1
+    end
+  end
+  return first
+end
+
+settle()
+local more, position = wanted > 0 and reclaim(), 1
+while position <= #topics do
+  local before = count
+  drain(topics[position])
+  if position == 1 and count < wanted and not out_of_budget() then
+    more = promote() or more
+    drain(topics[position])
+  end
+  if count > before then
+    per_topic[#per_topic + 1] = { position, count - before }
+  end
   more = count < wanted and (more or out_of_budget())
   -- While this topic may have more due, a less urgent one has to wait.
   if more or count == wanted then
     break
   end
+  position = #topics - position > 3 and first_with_jobs(position + 1, #topics) or position + 1
 end
 commit_holds()
 commit_waiting()

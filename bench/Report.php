@@ -1,0 +1,58 @@
+<?php
+
+namespace Delayer\Bench;
+
+/** Prints Markdown tables. */
+final class Report
+{
+    public static function table(string ...$columns): void
+    {
+        echo "\n";
+        self::row(...$columns);
+        echo str_repeat('|---', count($columns)), "|\n";
+    }
+
+    public static function row(string ...$cells): void
+    {
+        echo '| ', implode(' | ', $cells), " |\n";
+    }
+
+    /** A row for one peer: both medians, the median of each round's ratio, and how that meets the target. */
+    public static function versus(string $what, array $ours, string $peer, array $theirs, ?float $target, string ...$more): void
+    {
+        if (in_array(null, $theirs, true)) {
+            self::row($what, self::number(self::median($ours)), "{$peer}: ABSENT", '', '', ...$more);
+            return;
+        }
+        $ratio = self::median(array_map(fn ($a, $b) => $a / $b, $ours, $theirs));
+        self::row(
+            $what,
+            self::number(self::median($ours)),
+            "{$peer} " . self::number(self::median($theirs)),
+            sprintf('%.1f×', $ratio),
+            $target === null ? '' : self::verdict("{$target}×", $ratio >= $target),
+            ...$more
+        );
+    }
+
+    public static function verdict(string $target, bool $met): string
+    {
+        return $target . ($met ? ': met' : ': MISSED');
+    }
+
+    public static function number(float $value): string
+    {
+        return number_format($value, abs($value) < 100 ? 2 : 0);
+    }
+
+    public static function median(array $values): float
+    {
+        return self::percentile($values, 50);
+    }
+
+    public static function percentile(array $values, float $percent): float
+    {
+        sort($values);
+        return $values[min(count($values) - 1, (int) (count($values) * $percent / 100))];
+    }
+}

@@ -1,0 +1,56 @@
+<?php
+
+namespace Delayer\Bench\Suite;
+
+use Delayer\Bench\Arena;
+use Delayer\Bench\Report;
+
+/** How long after its due time a job reaches an idle worker in another process. */
+final class Lateness
+{
+    public function __construct(private Arena $arena)
+    {
+    }
+
+    public function run(): void
+    {
+        $rounds = $this->arena->alternate([
+            'BullMQ' => fn () => $this->measure('BullMQ'),
+            'Delayer' => fn () => $this->measure('Delayer'),
+        ]);
+        self::report($rounds, 'BullMQ', 20);
+    }
+
+    /** Prints the lateness of Delayer, whose p99 is to be `$factor` times less than the peer's. */
+    public static function report(array $rounds, string $peer, int $factor): void
+    {
+        Report::table('Lateness, ms', 'Earliest', 'Median', 'p99', 'Target');
+        $p99 = [];
+        foreach ([$peer, 'Delayer'] as $contender) {
+            $all = array_merge(...$rounds[$contender]);
+            if (!$all) {
+                Report::row("{$contender}: ABSENT", '', '', '', '');
+                continue;
+            }
+            $p99[$contender] = Report::percentile($all, 99);
+            $verdict = count($p99) < 2 ? '' : Report::verdict(
+                sprintf('never early, p99 at most 1/%d (it is 1/%.0f)', $factor, $p99[$peer] / $p99['Delayer']),
+                min($all) >= 0 && $p99['Delayer'] * $factor <= $p99[$peer]
+            );
+            $figures = array_map(Report::number(...), [min($all), Report::median($all), $p99[$contender]]);
+            Report::row($contender, ...[...$figures, $verdict]);
+        }
+    }
+
+    private function measure(string $contender): array
+    {
+        if (!$this->arena->isPresent($contender)) {
+            return [];
+        }
+        $this->arena->redis->run('FLUSHALL');
+        $consumer = $this->arena->start($contender, 'timeArrivals', ['jobs' => 200]);
+        sleep(1);
+        $this->arena->start($contender, 'scatter', ['jobs' => 200])->finish();
+        return json_decode($consumer->finish(), flags: JSON_THROW_ON_ERROR);
+    }
+}

@@ -1,0 +1,78 @@
+// The tasks of php.php, through BullMQ.
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Queue, Worker } from 'bullmq';
+
+const [task, terms] = [process.argv[2], JSON.parse(process.argv[3])];
+const connection = { host: '127.0.0.1', port: terms.port };
+const queues = Array.from({ length: terms.topics }, (_, n) => new Queue(`t${n}`, { connection }));
+const padding = randomBytes(terms.bytes).toString('base64');
+const body = (n) => `${n} ${padding}`.slice(0, terms.bytes);
+const opts = { delay: terms.delay * 1000, removeOnComplete: true };
+const now = () => performance.timeOrigin + performance.now();
+
+async function rate(work) {
+  const started = now();
+  await work();
+  return (terms.jobs * 1000) / (now() - started);
+}
+
+async function push() {
+  for (let n = 0; n < terms.jobs; n++) await queues[n % queues.length].add('job', body(n), opts);
+}
+
+async function pushMany() {
+  for (let first = 0; first < terms.jobs; first += terms.batch) {
+    const jobs = Array.from({ length: terms.batch }, (_, n) => ({ name: 'job', data: body(first + n), opts }));
+    await queues[(first / terms.batch) % queues.length].addBulk(jobs);
+  }
+}
+
+/** Connects workers, and returns a function that runs them until every job has come once. */
+async function workers(concurrency, see = () => {}) {
+  const seen = new Set();
+  const done = {};
+  done.promise = new Promise((resolve, reject) => Object.assign(done, { resolve, reject }));
+  const handle = async (job) => {
+    see(job);
+    const n = parseInt(job.data);
+    if (seen.has(n)) done.reject(new Error('a job came twice'));
+    if (seen.add(n).size === terms.jobs) done.resolve();
+  };
+  const all = queues.map((queue) => new Worker(queue.name, handle, { connection, concurrency, autorun: false }));
+  await Promise.all(all.map((worker) => worker.waitUntilReady()));
+  return () => {
+    all.forEach((worker) => worker.run());
+    return done.promise;
+  };
+}
+
+async function consume(concurrency) {
+  await pushMany();
+  await sleep(20);
+  return rate(await workers(concurrency));
+}
+
+const tasks = {
+  push: () => rate(push),
+  pushMany: () => rate(pushMany),
+  work: () => consume(1),
+  reserve: () => consume(1),
+  workMany: () => consume(64),
+  async scatter() {
+    for (let n = 0; n < terms.jobs; n++) {
+      const delay = 200 + ((n * 7919) % 3000);
+      await queues[0].add('job', `${n} ${now() + delay}`, { ...opts, delay });
+      await sleep(5);
+    }
+    return true;
+  },
+  async timeArrivals() {
+    const lateness = [];
+    await (await workers(1, (job) => lateness.push(now() - job.data.split(' ')[1])))();
+    return lateness;
+  },
+};
+
+await Promise.all(queues.map((queue) => queue.waitUntilReady()));
+process.stdout.write(JSON.stringify(await tasks[task]()), () => process.exit(0));

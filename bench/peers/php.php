@@ -1,0 +1,139 @@
+<?php
+
+// One task, through Delayer or, where the extension is not loaded, through the original client.
+
+use Delayer\Client;
+use Delayer\Message;
+use Delayer\Worker;
+
+[$task, $terms] = [$argv[1], json_decode($argv[2])];
+$isOurs = extension_loaded('delayer');
+if ($isOurs) {
+    $client = new Client(['port' => $terms->port, 'busy_wait' => $terms->busy_wait ?? true]);
+} else {
+    error_reporting(E_ALL & ~E_DEPRECATED);
+    require getenv('DELAYER_ORIGINAL_CLIENT') . '/src/Client.php';
+    require getenv('DELAYER_ORIGINAL_CLIENT') . '/src/Message.php';
+    // The original's constructor fails on a Redis with no password.
+    $client = new class (['port' => $terms->port]) extends Client {
+        protected function connect()
+        {
+            $this->_driver->connect($this->host, $this->port);
+        }
+
+        public function promote(string $id, string $topic)
+        {
+            $this->_driver->zRem(self::KEY_JOB_POOL, $id);
+            $this->_driver->lPush(self::PREFIX_READY_QUEUE . $topic, $id);
+        }
+    };
+}
+
+$numbers = range(0, $terms->jobs - 1);
+$topics = array_map(fn ($n) => "t{$n}", range(0, max($terms->topics, 1) - 1));
+$padding = substr(base64_encode(random_bytes($terms->bytes)), 0, $terms->bytes - 8);
+$salt = bin2hex(random_bytes(12));
+$message = fn ($n) => new Message([
+    'id' => $salt . (10_000_000 + $n),
+    'topic' => $topics[$n % count($topics)],
+    'body' => str_pad($n, 8) . $padding,
+]);
+$seen = str_repeat('0', $terms->jobs);
+$arrived = function (string $body) use (&$seen) {
+    $seen[(int) $body] = $seen[(int) $body] === '0' ? '1' : throw new Exception('a job came twice');
+};
+$rate = function (callable $work) use ($terms) {
+    $started = hrtime(true);
+    $work();
+    return $terms->jobs / ((hrtime(true) - $started) / 1e9);
+};
+$push = function () use ($numbers, $client, $message, $terms) {
+    foreach ($numbers as $n) {
+        $client->push($message($n), $terms->delay) || throw new Exception('a job was not stored');
+    }
+};
+$pushMany = function () use ($numbers, $client, $message, $terms) {
+    foreach (array_chunk($numbers, $terms->batch) as $batch) {
+        $stored = $client->pushMany(array_map($message, $batch), $terms->delay);
+        $stored === count($batch) || throw new Exception('a job was not stored');
+    }
+};
+$consume = function (callable $work) use ($isOurs, $push, $pushMany, $numbers, $client, $message, $rate, &$seen) {
+    $isOurs ? $pushMany() : $push();
+    foreach ($isOurs ? [] : array_map($message, $numbers) as $job) {
+        $client->promote($job->id, $job->topic);
+    }
+    usleep(20_000);
+    $result = $rate($work);
+    return str_contains($seen, '0') ? throw new Exception('a job did not come') : $result;
+};
+$workMany = function (float $wait = 0) use ($client, $topics, $terms, $arrived) {
+    $jobs = $client->reserveMany($topics, $terms->batch, $wait);
+    foreach ($jobs as $job) {
+        $arrived($job->getRawBody());
+    }
+    return $client->deleteMany($jobs);
+};
+
+switch ($task) {
+    case 'ping':
+        $socket = stream_socket_client("tcp://127.0.0.1:{$terms->port}");
+        $result = $rate(fn () => array_map(fn () => fwrite($socket, "PING\r\n") && fgets($socket), $numbers));
+        break;
+    case 'push':
+        $result = $rate($push);
+        break;
+    case 'pushMany':
+        $result = $rate($pushMany);
+        break;
+    case 'pop':
+        $result = $consume(fn () => array_map(fn ($n) => $arrived($client->pop($topics[$n % count($topics)])->body), $numbers));
+        break;
+    case 'reserve':
+        $result = $consume(function () use ($client, $topics, $arrived) {
+            while ($job = $client->reserve($topics)) {
+                $arrived($job->getRawBody());
+                $job->delete();
+            }
+        });
+        break;
+    case 'work':
+        $worker = new Worker($client, ['stop_when_empty' => true, 'on_error' => fn ($error) => exit(1)]);
+        $result = $consume(fn () => $worker->run($topics, fn ($job) => $arrived($job->getRawBody())));
+        break;
+    case 'workMany':
+        $result = $consume(function () use ($workMany) {
+            while ($workMany()) {
+                continue;
+            }
+        });
+        break;
+    case 'drain':
+        $resident = fn () => explode(' ', file_get_contents('/proc/self/statm'))[1] * 4096;
+        [$done, $started] = [$workMany(60), microtime(true)];
+        for ($before = null; $count = $workMany(); $done += $count) {
+            $before ??= $done > 10_000 ? $resident() : null;
+        }
+        $done === $terms->jobs || throw new Exception('a job did not come');
+        $result = ['seconds' => microtime(true) - $started, 'growth' => $resident() - $before];
+        break;
+    case 'scatter':
+        foreach ($numbers as $n) {
+            $delay = 0.2 + $n * 7919 % 3000 / 1000;
+            $due = sprintf('%.6f', microtime(true) + $delay);
+            $result = $client->push(new Message(['id' => $n, 'topic' => 't0', 'body' => $due]), $delay);
+            usleep(5000);
+        }
+        break;
+    case 'timeArrivals':
+        $result = [];
+        (new Worker($client, ['max_jobs' => $terms->jobs]))->run('t0', function ($job) use (&$result, $arrived) {
+            $result[] = (microtime(true) - $job->getRawBody()) * 1000;
+            $arrived($job->getJobId());
+        });
+        break;
+    case 'rest':
+        $result = $client->bPop("t{$terms->topics}", 600);
+        break;
+}
+echo json_encode($result);

@@ -1,0 +1,20 @@
+<?php
+
+// What the type checker needs to know of classes that only apps install.
+
+namespace think\queue;
+
+abstract class Job
+{
+    protected string $queue = '';
+    protected string $connection = '';
+
+    /** @return void */
+    public function delete() {}
+
+    /** @return void */
+    public function release(mixed $delay = 0) {}
+
+    /** @return void */
+    public function markAsFailed() {}
+}
