@@ -18,8 +18,8 @@ test: lint test-rust test-php
 lint: setup-test
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	phpcs -q
-	mago analyze
+	phpcs -q </dev/null
+	MAGO_LOG=warn mago analyze
 
 test-rust: setup-test
 	cargo test --locked --workspace --exclude delayer-php
@@ -32,6 +32,9 @@ bench: setup-bench build
 	$(PHP) -d memory_limit=2G bench/run.php $(ARGS)
 
 setup: setup-test
+
+# Each door adds its own steps to build, lint and test.
+include $(wildcard */rules.mk)
 
 setup-%:
 	@scripts/setup $*

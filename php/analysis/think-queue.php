@@ -12,7 +12,10 @@ abstract class Job
     /** @return void */
     public function delete() {}
 
-    /** @return void */
+    /**
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delay
+     * @return void
+     */
     public function release(mixed $delay = 0) {}
 
     /** @return void */

@@ -42,7 +42,9 @@ impl Address {
             "tcp" => false,
             "tls" | "ssl" => true,
             _ => {
-                return Err(Error::invalid("the host's scheme must be tcp, tls or unix; give a URL as `url`"));
+                return Err(Error::invalid(
+                    "the host's scheme must be tcp, tls or unix; give a URL as `url`",
+                ));
             }
         };
         if host.is_empty() || host.contains('@') {

@@ -31,7 +31,7 @@ final class JobClasses
         }
         $reflection = new \ReflectionClass($class);
         // Reflection coerces scalar data as think-queue's calls do, despite strict_types here.
-        return $reflection->newInstanceArgs($reflection->getConstructor() === null ? [] : [$job->payload('data')]);
+        return $reflection->newInstance(...($reflection->getConstructor() === null ? [] : [$job->payload('data')]));
     }
 
     public static function fire(Job $job): void
@@ -89,13 +89,18 @@ final class JobClasses
         if (!is_callable($callable)) {
             throw new InvalidArgumentException('the job class ' . $instance::class . " has no method {$method}");
         }
-        (new \ReflectionFunction($callable(...)))->invokeArgs($arguments);
+        (new \ReflectionFunction(\Closure::fromCallable($callable)))->invokeArgs($arguments);
+    }
+
+    private static function isThinkJob(object $job): bool
+    {
+        return $job instanceof \think\queue\Job;
     }
 
     /** With think-queue installed, its Job is a class of its own, and what job classes expect. */
     private static function asHinted(Job $job, object $instance, string $method): object
     {
-        if (is_a($job, 'think\queue\Job')) {
+        if (self::isThinkJob($job)) {
             return $job;
         }
         $parameters = method_exists($instance, $method) ? (new \ReflectionMethod($instance, $method))->getParameters() : [];
