@@ -68,6 +68,18 @@ pub struct Job {
     pub token: Arc<[u8]>,
 }
 
+impl Job {
+    /// Marks a job that its store can hand out but that must not run.
+    pub(crate) fn unfit(self, fault: String) -> Self {
+        Self { failures: u32::MAX, last_error: Some(fault), ..self }
+    }
+
+    /// Why the job is only fit to be buried, such as a malformed payload.
+    pub fn fault(&self) -> Option<&str> {
+        self.last_error.as_deref().filter(|_| self.failures == u32::MAX)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Delayed,

@@ -114,6 +114,9 @@ pub fn next_step(outcome: Outcome, job: &Job, policy: &RetryPolicy, now: SystemT
 
 /// Why a job may not start: it used up its tries without a last word, as when it kills its workers.
 pub fn exhaustion(job: &Job, limit: Limit, now: SystemTime) -> Option<String> {
+    if let Some(fault) = job.fault() {
+        return Some(fault.to_owned());
+    }
     (!limit.allows(job.attempts, job.failures, now)).then(|| {
         let gave_up = format!("gave up after {} attempts", job.attempts.saturating_sub(1));
         job.last_error

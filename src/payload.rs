@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::lifecycle::Limit;
 use crate::time;
@@ -14,6 +15,61 @@ pub fn encode(class: &str, data: &[u8], id: &str) -> Vec<u8> {
     let head = format!(r#"{{"job":{class},"maxTries":null,"timeout":null,"data":"#);
     let tail = format!(r#","id":{id},"attempts":0}}"#);
     [head.as_bytes(), data, tail.as_bytes()].concat()
+}
+
+/// What a store needs of a payload. The rest is never decoded, so it stays as it was written.
+#[derive(Deserialize)]
+pub(crate) struct Envelope<'a> {
+    job: String,
+    #[serde(default)]
+    id: Value,
+    #[serde(borrow, default, deserialize_with = "present")]
+    attempts: Option<&'a RawValue>,
+}
+
+/// Tells a null from a missing field.
+fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(field).map(Some)
+}
+
+impl<'a> Envelope<'a> {
+    /// Fails with what is wrong, for a body that think-queue could not run.
+    pub fn of(body: &'a [u8]) -> Result<Self, String> {
+        let malformed = |cause: &dyn std::fmt::Display| format!("malformed payload: {cause}");
+        let text = str::from_utf8(body).map_err(|error| malformed(&error))?;
+        let envelope: Self = serde_json::from_str(text).map_err(|error| malformed(&error))?;
+        if envelope.job.is_empty() || !text.trim_start().starts_with('{') {
+            return Err(malformed(&"it names no job class"));
+        }
+        Ok(envelope)
+    }
+
+    pub fn id(&self) -> Vec<u8> {
+        match &self.id {
+            Value::String(id) => id.clone().into(),
+            Value::Null => Vec::new(),
+            other => other.to_string().into(),
+        }
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts.and_then(|raw| number(&serde_json::from_str(raw.get()).ok()?)).unwrap_or(0.0) as u32
+    }
+}
+
+/// The payload with `attempts` set and every other byte as it was. A malformed one is unchanged.
+pub(crate) fn with_attempts(body: &[u8], attempts: u32) -> Vec<u8> {
+    match Envelope::of(body).map(|envelope| envelope.attempts) {
+        Ok(Some(raw)) => {
+            let start = raw.get().as_ptr().addr() - body.as_ptr().addr();
+            [&body[..start], attempts.to_string().as_bytes(), &body[start + raw.get().len()..]].concat()
+        }
+        Ok(None) => {
+            let end = body.trim_ascii_end().len() - 1;
+            [&body[..end], format!(r#","attempts":{attempts}}}"#).as_bytes()].concat()
+        }
+        Err(_) => body.to_vec(),
+    }
 }
 
 /// What a payload asks of its worker, in place of the worker's own settings.
@@ -65,6 +121,21 @@ mod tests {
             str::from_utf8(&payload).unwrap(),
             r#"{"job":"app\\job\\Pay","maxTries":null,"timeout":null,"data":[1234567890123456789,1.0,{}],"id":"abc","attempts":0}"#
         );
+    }
+
+    #[test]
+    fn only_the_outer_attempts_change() {
+        for (before, after) in [
+            (
+                r#"{ "attempts" : "4", "job":"J","data":{"attempts":4}}"#,
+                r#"{ "attempts" : 5, "job":"J","data":{"attempts":4}}"#,
+            ),
+            (r#"{"job":"J","data":{"attempts":4}} "#, r#"{"job":"J","data":{"attempts":4},"attempts":5}"#),
+            (r#"{"attempts":null,"job":"J"}"#, r#"{"attempts":5,"job":"J"}"#),
+            (r#"["J"]"#, r#"["J"]"#),
+        ] {
+            assert_eq!(str::from_utf8(&with_attempts(before.as_bytes(), 5)).unwrap(), after);
+        }
     }
 
     #[test]

@@ -40,6 +40,12 @@ impl Queue {
         self.0.store.pop(take)
     }
 
+    /// Returns when a job may be due, for a host that has checks to make before it takes one.
+    pub fn wait(&self, take: Take<'_>) -> Result<()> {
+        check_take(&take)?;
+        self.0.store.wait(take)
+    }
+
     /// Reserves due jobs. Each lease is renewed until its reservation is settled or dropped.
     pub fn reserve(&self, take: Take<'_>, lease: Duration) -> Result<Vec<Reservation>> {
         self.settle_and_reserve(&[], take, lease)

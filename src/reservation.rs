@@ -34,10 +34,13 @@ impl Reservation {
 
     /// False when the job was settled before, or has passed to another holder.
     pub fn settle(&self, step: &Step) -> Result<bool> {
+        // The store is asked even the second time, since a transaction may have undone the first.
+        let held = self.queue.settle(&[(self, step)])?.contains(&true);
         match step {
-            Step::Release(due) if self.deleted.load(Relaxed) => self.bring_back(*due),
-            _ if self.is_settled() => Ok(false),
-            _ => Ok(self.queue.settle(&[(self, step)])?.contains(&true)),
+            Step::Release(due) if self.deleted.swap(false, Relaxed) && !held => {
+                self.bring_back(*due).inspect_err(|_| self.deleted.store(true, Relaxed))
+            }
+            _ => Ok(held),
         }
     }
 
@@ -63,9 +66,7 @@ impl Reservation {
             keep_existing: true,
             ..NewJob::new(id, topic, body, due)
         };
-        let pushed = self.queue.push(&[job])?;
-        self.deleted.store(false, Relaxed);
-        Ok(pushed == [Pushed::Added])
+        Ok(self.queue.push(&[job])? == [Pushed::Added])
     }
 }
 

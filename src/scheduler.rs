@@ -63,6 +63,19 @@ pub fn take(consumer: &mut impl Consumer, take: Take<'_>) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
+/// Waits until a job is due, and takes none. For stores whose look for no jobs sets `more` then.
+pub fn wait(consumer: &mut impl Consumer, take: Take<'_>) -> Result<()> {
+    let deadline = Instant::now() + take.wait;
+    while !take.interrupt.is_set() && Instant::now() < deadline {
+        let look = consumer.look(0, true)?;
+        if look.more {
+            return Ok(());
+        }
+        rest(consumer, look.next_due, deadline, take)?;
+    }
+    consumer.look(0, false).map(drop)
+}
+
 /// Returns when a look is worth its cost.
 fn rest(
     consumer: &mut impl Consumer,

@@ -96,7 +96,7 @@ impl Endpoint {
             return Err(Error::invalid("the URL has a #; write it as %23"));
         }
         let decoded = |part: &str| (!part.is_empty()).then(|| percent_decode_str(part).collect());
-        endpoint.username = decoded(url.username());
+        endpoint.username = Some(url.username()).and_then(decoded);
         endpoint.password = url.password().and_then(decoded);
         url.query_pairs().try_for_each(|(name, value)| endpoint.set(&name, &value))?;
         Ok(endpoint)

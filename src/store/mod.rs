@@ -1,5 +1,8 @@
 //! Where jobs are kept. Every store passes the suite in `tests/conformance`.
 
+mod letter;
+pub mod think_redis;
+pub mod think_sql;
 pub mod topics;
 
 use std::time::Duration;
@@ -50,6 +53,11 @@ pub trait Store: Send + Sync {
     /// Hands due jobs over for good.
     fn pop(&self, _take: Take<'_>) -> Result<Vec<Job>> {
         Err(Error::invalid("this store only reserves jobs"))
+    }
+
+    /// Waits as `reserve` would, but takes nothing. It may return although nothing is due.
+    fn wait(&self, _take: Take<'_>) -> Result<()> {
+        Err(Error::invalid("this store waits only as it takes"))
     }
 
     /// Makes leases last for `lease` from now. False for a job that its token no longer holds.

@@ -85,22 +85,18 @@ final class JobClasses
     /** @param list<mixed> $arguments */
     private static function call(object $instance, string $method, array $arguments): void
     {
-        $callable = [$instance, $method];
-        if (!is_callable($callable)) {
+        if (!is_callable([$instance, $method])) {
             throw new InvalidArgumentException('the job class ' . $instance::class . " has no method {$method}");
         }
-        (new \ReflectionFunction(\Closure::fromCallable($callable)))->invokeArgs($arguments);
-    }
-
-    private static function isThinkJob(object $job): bool
-    {
-        return $job instanceof \think\queue\Job;
+        /** @var \Closure $closure */
+        $closure = $instance->{$method}(...); // @mago-expect analysis:string-member-selector
+        (new \ReflectionFunction($closure))->invokeArgs($arguments);
     }
 
     /** With think-queue installed, its Job is a class of its own, and what job classes expect. */
     private static function asHinted(Job $job, object $instance, string $method): object
     {
-        if (self::isThinkJob($job)) {
+        if ((new \ReflectionClass(\think\queue\Job::class))->isInstance($job)) {
             return $job;
         }
         $parameters = method_exists($instance, $method) ? (new \ReflectionMethod($instance, $method))->getParameters() : [];

@@ -141,17 +141,10 @@ impl Store for Topics {
         let mut counts = Vec::with_capacity(topics.len());
         while counts.len() < topics.len() {
             let batch = &topics[counts.len()..topics.len().min(counts.len() + SLOW_BATCH)];
-            let answer: Unless<Vec<(u64, u64, u64, u64, u64)>> = self.read(&scripts::COUNTS, |command| {
+            let answer: Unless<Vec<Counts>> = self.read(&scripts::COUNTS, |command| {
                 command.arg(batch);
             })?;
-            let rows = answer.into_option().into_iter().flatten();
-            counts.extend(rows.map(|(delayed, ready, reserved, dead, expired)| Counts {
-                delayed,
-                ready,
-                reserved,
-                dead,
-                expired,
-            }));
+            counts.extend(answer.into_option().into_iter().flatten());
         }
         Ok(counts)
     }

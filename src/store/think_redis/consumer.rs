@@ -1,0 +1,116 @@
+//! The client's half of `lua/take.lua`. Each queue has its own hash slot, and so its own call.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Move, TAKE, Target, apply, key};
+use crate::payload::{self, Envelope};
+use crate::redis::{Request, Session, Unless, decode};
+use crate::scheduler::{Consumer, Look};
+use crate::store::Take;
+use crate::{Job, Result, time};
+
+pub(super) struct QueueConsumer<'a> {
+    session: Session<'a>,
+    take: Take<'a>,
+    lease: Duration,
+    wake_list: Vec<u8>,
+    /// For each queue, whether it knows this consumer as idle.
+    idle: Vec<bool>,
+}
+
+impl<'a> QueueConsumer<'a> {
+    pub fn new(session: Session<'a>, take: Take<'a>, lease: Duration) -> Self {
+        let wake_list = key(take.topics[0], &format!(":wake:{}", session.name()));
+        Self { session, take, lease, wake_list, idle: vec![false; take.topics.len()] }
+    }
+
+    fn look_at(&mut self, position: usize, max: usize, will_wait: bool) -> Result<Look> {
+        let topic = self.take.topics[position];
+        let mut command = TAKE.call_once(&key(topic, ""), &self.session.next_call());
+        command
+            .arg(max)
+            .arg(self.lease.as_secs_f64())
+            .arg(&self.wake_list)
+            .arg(self.idle[position])
+            .arg(will_wait);
+        let replies = self.session.execute(&Request::script(&TAKE, [&command]))?;
+        let (members, raised, more, sleep): (Vec<&[u8]>, Vec<bool>, bool, Unless<f64>) = decode(&replies)?;
+        let next_due = sleep.into_option().map(|seconds| time::duration("pause", seconds)).transpose()?;
+        self.idle[position] = next_due.is_some();
+        let mut jobs = Vec::with_capacity(members.len());
+        for (member, raised) in members.into_iter().zip(raised) {
+            jobs.extend(self.job(topic.into(), member, raised)?);
+        }
+        Ok(Look { jobs, more, next_due })
+    }
+
+    /// As with the stock driver, the body has the attempts before this one and the member includes it.
+    fn job(&mut self, topic: Arc<[u8]>, member: &[u8], raised: bool) -> Result<Option<Job>> {
+        let mut job = Job {
+            id: Vec::new(),
+            topic,
+            body: member.to_vec(),
+            attempts: 1,
+            failures: 0,
+            last_error: None,
+            token: member.into(),
+        };
+        let envelope = match Envelope::of(member) {
+            Ok(envelope) => envelope,
+            Err(fault) => return Ok(Some(job.unfit(fault))),
+        };
+        job.id = envelope.id();
+        if raised {
+            job.attempts = envelope.attempts();
+            job.body = lowered(member, job.attempts);
+        } else {
+            job.attempts = envelope.attempts().saturating_add(1);
+            let to = Target::Reserved(payload::with_attempts(member.trim_ascii_end(), job.attempts));
+            let swapped = apply(&mut self.session, &job.topic, &[Move { from: "reserved", member, to }])?;
+            let Some(token) = swapped.into_iter().flatten().next() else { return Ok(None) };
+            job.token = token.into();
+        }
+        // The payload does not say how earlier attempts ended.
+        job.failures = job.attempts.saturating_sub(1);
+        Ok(Some(job))
+    }
+}
+
+/// Undoes the script's raising of the attempts at the end of a payload.
+fn lowered(member: &[u8], attempts: u32) -> Vec<u8> {
+    let digits = member.iter().rposition(|byte| *byte == b':').map_or(0, |colon| colon + 1);
+    [&member[..digits], format!("{}}}", attempts.saturating_sub(1)).as_bytes()].concat()
+}
+
+impl Consumer for QueueConsumer<'_> {
+    fn look(&mut self, max: usize, will_wait: bool) -> Result<Look> {
+        let mut all = Look::default();
+        for position in 0..self.take.topics.len() {
+            let look = match self.look_at(position, max - all.jobs.len(), will_wait && all.jobs.is_empty()) {
+                Err(_) if !all.jobs.is_empty() => break,
+                look => look?,
+            };
+            all.jobs.extend(look.jobs);
+            all.more = look.more;
+            all.next_due = all.next_due.into_iter().chain(look.next_due).min();
+            // While this queue has more due, a less urgent one has to wait.
+            if all.more || (max > 0 && all.jobs.len() == max) {
+                break;
+            }
+        }
+        if all.more || !all.jobs.is_empty() || !will_wait {
+            for position in 0..self.idle.len() {
+                // An entry that stays behind lapses within a second.
+                if self.idle[position] && self.look_at(position, 0, false).is_err() {
+                    break;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn sleep(&mut self, deadline: Instant) -> Result<bool> {
+        self.session.sleep(&self.wake_list, deadline, self.take.interrupt)
+    }
+}

@@ -1,0 +1,7 @@
+-- What every script of this store starts with. KEYS[1] is the queue's list; its other keys extend that name.
+local call = redis.call
+local list = KEYS[1]
+local prefix = list .. ':'
+local delayed, reserved, idle = prefix .. 'delayed', prefix .. 'reserved', prefix .. 'idle'
+local clock = call('TIME')
+local now = clock[1] + clock[2] / 1e6

@@ -1,0 +1,23 @@
+-- Takes members out of the queue's sets or its list, and puts something in their place.
+-- Arguments, for each: 'reserved', 'delayed', 'dead' or 'list'; the member; then
+--   'nowhere' | 'queue' due payload | 'dead' letter | 'reserved' payload
+-- A payload of '' is the member itself.
+-- Result: for each, false when the member was not there; or else its new member in 'reserved', or ''.
+local results = {}
+for from in next_arg do
+  local member, to = next_arg(), next_arg()
+  local due = to == 'queue' and next_due()
+  local replacement = to ~= 'nowhere' and next_arg()
+  local lease_end = to == 'reserved' and tonumber(call('ZSCORE', reserved, member))
+  local found = from == 'list' and call('LREM', list, '-1', member) or call('ZREM', prefix .. from, member)
+  local result = found == 1 and ''
+  if result and to == 'queue' then
+    schedule(due, { replacement == '' and member or replacement })
+  elseif result and to == 'dead' then
+    add(prefix .. 'dead', now, replacement)
+  elseif result and to == 'reserved' then
+    result = add(reserved, lease_end, replacement)
+  end
+  results[#results + 1] = result
+end
+return answer(results)

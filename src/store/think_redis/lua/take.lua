@@ -1,0 +1,75 @@
+-- Promotes a batch of due jobs, then reserves some.
+-- Arguments: the most jobs to take; the lease in seconds; the list that wakes the caller; whether
+--   it was idle (1 or 0); whether it will wait if nothing is due.
+-- Result: {reserved members, for each whether its attempts were raised, whether more is due,
+--   seconds until the next job is due or false}.
+local BATCH, BYTE_BUDGET = 500, 1048576
+local wanted, lease, consumer = tonumber(next_arg()), tonumber(next_arg()), next_arg()
+local was_idle, will_wait = next_arg() == '1', next_arg() == '1'
+local next_time = math.huge
+
+-- A stock producer cuts its due time to the second, so the job can be due as late as that second's end.
+local function promote(set)
+  local head = tonumber(call('ZRANGE', set, '0', '0', 'WITHSCORES')[2]) or math.huge
+  local moved, bytes = 0, 0
+  while head <= now and moved < BATCH and bytes < BYTE_BUDGET do
+    local entries, payloads = call('ZRANGE', set, '0', '20', 'WITHSCORES'), {}
+    for i = 1, 41, 2 do
+      head = tonumber(entries[i + 1]) or math.huge
+      head = head % 1 == 0 and head + 1 or head
+      if head > now or i == 41 then
+        break
+      end
+      payloads[#payloads + 1], bytes = entries[i], bytes + #entries[i]
+    end
+    if payloads[1] then
+      -- A deletion first, which a full Redis allows. The list's type is known to be right.
+      call('ZREMRANGEBYRANK', set, '0', #payloads - 1)
+      call('RPUSH', list, unpack(payloads))
+      moved = moved + #payloads
+    end
+  end
+  next_time = math.min(next_time, head)
+  return moved
+end
+
+-- Both raise an error for foreign data, before anything has moved.
+local length = call('LLEN', list)
+local arrived = promote(reserved)
+if length < math.max(wanted, 1) then
+  arrived = arrived + promote(delayed)
+end
+length = length + arrived
+
+local members, raised, bytes = {}, {}, 0
+while #members < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUDGET do
+  local payload = call('LPOP', list)
+  -- Stock payloads end in their attempts. The caller rewrites any other.
+  local attempts = string.match(string.sub(payload, -24), ',"attempts":(%d%d?%d?%d?%d?%d?)}$')
+  if attempts then
+    payload = string.sub(payload, 1, -#attempts - 2) .. (attempts + 1) .. '}'
+  end
+  members[#members + 1], raised[#raised + 1] = add(reserved, now + lease, payload), attempts ~= nil
+  length, bytes = length - 1, bytes + #payload
+end
+
+local more = length > 0 or next_time <= now
+if will_wait and not more and not members[1] then
+  next_time = math.min(next_time, now + 1)
+  -- Clears the entries of dead consumers. As a deletion, it also lets a full Redis take the rest.
+  call('ZREMRANGEBYSCORE', idle, '-inf', now - 5)
+  call('ZADD', idle, next_time, consumer)
+  call('EXPIRE', idle, '5')
+  return answer({ members, raised, false, next_time - now })
+end
+if was_idle then
+  call('ZREM', idle, consumer)
+  -- This consumer may have been the only one to know the next due time.
+  if next_time < now + 1 then
+    wake(next_time, 1)
+  end
+end
+if arrived > 1 then
+  wake(now, arrived - 1)
+end
+return answer({ members, raised, more, false })

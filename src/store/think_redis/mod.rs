@@ -1,0 +1,200 @@
+//! The store on think-queue's Redis keys, which stock producers and workers can share.
+//!
+//! A topic is a queue's name and a body is a payload. A job's token is its member in the reserved
+//! set, which differs for each attempt.
+
+mod consumer;
+mod search;
+
+use std::time::Duration;
+
+use once_cell::sync::Lazy;
+use redis::Cmd;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use self::consumer::QueueConsumer;
+use super::{Page, Settlement, Store, Take, letter};
+use crate::lifecycle::Step;
+use crate::redis::{Endpoint, Pool, Request, Script, Session, decode, due_argument};
+use crate::{Counts, Due, Job, NewJob, Pushed, Result, State, payload, scheduler};
+
+/// Jobs in one script call.
+const BATCH: usize = 250;
+
+const BASE: &str = include_str!("lua/base.lua");
+static PUSH: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/push.lua")));
+static MOVE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/move.lua")));
+static TAKE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/take.lua")));
+static RENEW: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, include_str!("lua/renew.lua")]));
+static COUNTS: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, include_str!("lua/counts.lua")]));
+
+fn changing(body: &str) -> Script {
+    Script::new(&[BASE, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
+}
+
+/// One entry of `lua/move.lua`.
+struct Move<'a> {
+    from: &'static str,
+    member: &'a [u8],
+    to: Target,
+}
+
+enum Target {
+    Nowhere,
+    /// With a new payload, or an empty one to keep the member.
+    Queue(Due, Vec<u8>),
+    Dead(Vec<u8>),
+    Reserved(Vec<u8>),
+}
+
+/// A member, or `false`.
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+enum Moved {
+    Missing(#[expect(dead_code, reason = "only its type tells")] bool),
+    To(ByteBuf),
+}
+
+pub struct ThinkRedis {
+    pool: Pool,
+}
+
+impl ThinkRedis {
+    /// Connects on first use. The endpoint's key prefix is ignored, as the stock driver has none.
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { pool: Pool::new(endpoint) }
+    }
+
+    pub fn connect(&self) -> Result<()> {
+        self.pool.connect()
+    }
+
+    /// Gives delayed payloads another due time. Those that are no longer delayed are left alone.
+    pub fn reschedule(&self, topic: &[u8], payloads: &[&[u8]], due: Due) -> Result<Vec<bool>> {
+        let due = due.checked()?;
+        let moves = payloads.iter().map(|member| Move {
+            from: "delayed",
+            member,
+            to: Target::Queue(due, Vec::new()),
+        });
+        self.moved(topic, moves)
+    }
+
+    fn moved<'a>(&self, topic: &[u8], moves: impl Iterator<Item = Move<'a>>) -> Result<Vec<bool>> {
+        let results = apply(&mut self.pool.session(), topic, &moves.collect::<Vec<_>>())?;
+        Ok(results.iter().map(Option::is_some).collect())
+    }
+
+    fn read<T: DeserializeOwned>(&self, script: &Script, command: &Cmd) -> Result<T> {
+        decode(&self.pool.session().execute(&Request::script(script, [command]))?)
+    }
+}
+
+fn key(topic: &[u8], suffix: &str) -> Vec<u8> {
+    [b"{queues:", topic, b"}", suffix.as_bytes()].concat()
+}
+
+fn apply(session: &mut Session<'_>, topic: &[u8], moves: &[Move<'_>]) -> Result<Vec<Option<Vec<u8>>>> {
+    let mut results = Vec::with_capacity(moves.len());
+    for batch in moves.chunks(BATCH) {
+        let mut command = MOVE.call_once(&key(topic, ""), &session.next_call());
+        for Move { from, member, to } in batch {
+            command.arg(from).arg(member);
+            match to {
+                Target::Nowhere => command.arg("nowhere"),
+                Target::Queue(due, payload) => command.arg("queue").arg(due_argument(*due)).arg(payload),
+                Target::Dead(letter) => command.arg("dead").arg(letter),
+                Target::Reserved(payload) => command.arg("reserved").arg(payload),
+            };
+        }
+        let moved: Vec<Moved> = decode(&session.execute(&Request::script(&MOVE, [&command]))?)?;
+        results.extend(moved.into_iter().map(|moved| match moved {
+            Moved::To(member) => Some(member.into_vec()),
+            Moved::Missing(_) => None,
+        }));
+    }
+    Ok(results)
+}
+
+impl Store for ThinkRedis {
+    fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        let mut session = self.pool.session();
+        for run in jobs.chunk_by(|a, b| (a.topic, a.due) == (b.topic, b.due)) {
+            let largest = run.iter().map(|job| job.body.len()).max().unwrap_or(0);
+            for batch in run.chunks(((1 << 20) / largest.max(1)).clamp(1, 2 * BATCH)) {
+                let mut command = PUSH.call_once(&key(batch[0].topic, ""), &session.next_call());
+                command.arg(due_argument(batch[0].due)).arg(batch.len());
+                for job in batch {
+                    match job.attempts {
+                        0 => command.arg(job.body),
+                        attempts => command.arg(payload::with_attempts(job.body, attempts)),
+                    };
+                }
+                session.execute(&Request::script(&PUSH, [&command]))?;
+            }
+        }
+        Ok(vec![Pushed::Added; jobs.len()])
+    }
+
+    fn reserve(&self, take: Take<'_>, lease: Duration, finished: &[Settlement<'_>]) -> Result<Vec<Job>> {
+        self.settle(finished)?;
+        scheduler::take(&mut QueueConsumer::new(self.pool.session(), take, lease), take)
+    }
+
+    fn wait(&self, take: Take<'_>) -> Result<()> {
+        scheduler::wait(&mut QueueConsumer::new(self.pool.session(), take, Duration::ZERO), take)
+    }
+
+    fn renew(&self, jobs: &[&Job], lease: Duration) -> Result<Vec<bool>> {
+        let mut held = Vec::with_capacity(jobs.len());
+        for batch in jobs.chunk_by(|a, b| a.topic == b.topic).flat_map(|run| run.chunks(BATCH)) {
+            let mut command = RENEW.call(&key(&batch[0].topic, ""));
+            command.arg(lease.as_secs_f64()).arg(batch.iter().map(|job| &*job.token).collect::<Vec<_>>());
+            held.extend(self.read::<Vec<bool>>(&RENEW, &command)?);
+        }
+        Ok(held)
+    }
+
+    fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
+        let mut held = Vec::with_capacity(settlements.len());
+        for run in settlements.chunk_by(|a, b| a.job.topic == b.job.topic) {
+            let moves = run.iter().map(|Settlement { job, step }| {
+                let to = match step {
+                    Step::Delete => Target::Nowhere,
+                    Step::Release(due) | Step::Retry(due, _) => Target::Queue(*due, Vec::new()),
+                    Step::Bury(error) if job.fault().is_some() => {
+                        Target::Dead(letter::wrap(error, &job.body))
+                    }
+                    Step::Bury(error) => Target::Dead(letter::wrap(error, &job.token)),
+                };
+                Move { from: "reserved", member: &job.token, to }
+            });
+            held.extend(self.moved(&run[0].job.topic, moves)?);
+        }
+        Ok(held)
+    }
+
+    fn remove(&self, topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
+        let mut session = self.pool.session();
+        ids.iter().map(|id| search::remove(&mut session, topic, id)).collect()
+    }
+
+    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
+        topics.iter().map(|topic| self.read(&COUNTS, &COUNTS.call(&key(topic, "")))).collect()
+    }
+
+    fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {
+        search::page(&mut self.pool.session(), topic, state, from, max)
+    }
+
+    fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        let anew =
+            |member: &[u8]| Target::Queue(Due::NOW, payload::with_attempts(letter::unwrap(member).1, 0));
+        self.moved(topic, keys.iter().map(|member| Move { from: "dead", member, to: anew(member) }))
+    }
+
+    fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.moved(topic, keys.iter().map(|member| Move { from: "dead", member, to: Target::Nowhere }))
+    }
+}

@@ -1,0 +1,93 @@
+//! Takes rows by compare-and-set. No lock outlives a statement, so workers cannot deadlock, and
+//! SKIP LOCKED is not needed.
+
+use std::time::{Duration, Instant};
+
+use super::Parameter::Number;
+use super::clock::{Now, unstamped};
+use super::{Dialect, Row, ThinkSql};
+use crate::payload::Envelope;
+use crate::scheduler::{Consumer, Look};
+use crate::store::Take;
+use crate::{Job, Result, interrupt};
+
+pub(super) struct RowConsumer<'a> {
+    pub store: &'a ThinkSql,
+    pub take: Take<'a>,
+    pub lease: Duration,
+}
+
+impl RowConsumer<'_> {
+    fn claim(&self, topic: &[u8], row: &Row) -> Result<Option<Job>> {
+        let (store, now, id, before) = (self.store, Now::read(), row.number(0), row.number(1));
+        let ThinkSql { table, is_due, .. } = store;
+        // MySQL's column is a TINYINT. An overflow would be an error for every worker, for ever.
+        let may_overflow = store.dialect == Dialect::MySql && before >= 127;
+        let ignore = if may_overflow { "IGNORE " } else { "" };
+        let statement = format!(
+            "UPDATE {ignore}{table} SET reserve_time = ?, attempts = attempts + 1 WHERE id = ? AND attempts = ? AND {is_due}"
+        );
+        let pattern = now.due_pattern();
+        let parameters = [Number(store.reserve_time(now, self.lease)), Number(id), Number(before)];
+        if !store.change(&statement, &[&parameters[..], &ThinkSql::due_parameters(now, &pattern)].concat())? {
+            return Ok(None);
+        }
+        let mut attempts = before + 1;
+        if may_overflow {
+            let stored = store.query(&format!("SELECT attempts FROM {table} WHERE id = ?"), &[Number(id)])?;
+            attempts = stored.first().map_or(attempts, |row| row.number(0));
+        }
+        let job = Job {
+            id: id.to_string().into(),
+            topic: topic.into(),
+            body: unstamped(row.text(2)).to_vec(),
+            attempts: attempts as u32,
+            // The row does not say how earlier attempts ended.
+            failures: before as u32,
+            last_error: None,
+            token: attempts.to_string().as_bytes().into(),
+        };
+        let overflow =
+            (attempts == before).then(|| format!("the attempts column cannot count past {before}"));
+        Ok(Some(match Envelope::of(&job.body).err().or(overflow) {
+            Some(fault) => job.unfit(fault),
+            None => job,
+        }))
+    }
+
+    fn look_at(&self, topic: &[u8], max: usize, look: &mut Look) -> Result<()> {
+        self.store.with_lookout(topic, |lookout| {
+            while (max == 0 || look.jobs.len() < max) && lookout.first(self.store, topic)?.is_some() {
+                let Some(row) = (max > 0).then(|| lookout.take_first()).flatten() else {
+                    look.more = true;
+                    break;
+                };
+                match self.claim(topic, &row)? {
+                    Some(job) => look.jobs.push(job),
+                    None => lookout.recheck_window(),
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Consumer for RowConsumer<'_> {
+    fn look(&mut self, max: usize, will_wait: bool) -> Result<Look> {
+        let mut look = Look::default();
+        // A table knows no idle consumers, so there is nothing to leave.
+        for topic in self.take.topics.iter().filter(|_| max > 0 || will_wait) {
+            match self.look_at(topic, max, &mut look) {
+                Err(_) if !look.jobs.is_empty() => break,
+                result => result?,
+            }
+        }
+        // Due times are in tenths of a second, so it looks just after each.
+        look.next_due = Some(Duration::from_secs_f64(0.101 - Now::read().0 % 0.1));
+        Ok(look)
+    }
+
+    fn sleep(&mut self, deadline: Instant) -> Result<bool> {
+        Ok(interrupt::sleep(deadline, None, self.take.interrupt))
+    }
+}
