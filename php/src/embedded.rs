@@ -35,6 +35,19 @@ const CLASSES: &[Source] = classes! {
     r"Delayer\Internal\PhpRedis" => "Internal/PhpRedis.php",
     r"Delayer\Internal\ThinkJob" => "Internal/ThinkJob.php",
     r"Delayer\Internal\WorkerSupport" => "Internal/WorkerSupport.php",
+    r"Delayer\ThinkQueue\Boot" => "ThinkQueue/Boot.php",
+    r"Delayer\ThinkQueue\Connection" => "ThinkQueue/Connection.php",
+    r"Delayer\ThinkQueue\DatabaseConnector" => "ThinkQueue/DatabaseConnector.php",
+    r"Delayer\ThinkQueue\DatabaseJob" => "ThinkQueue/DatabaseJob.php",
+    r"Delayer\ThinkQueue\HeldJobs" => "ThinkQueue/HeldJobs.php",
+    r"Delayer\ThinkQueue\Leased" => "ThinkQueue/Leased.php",
+    r"Delayer\ThinkQueue\Manager" => "ThinkQueue/Manager.php",
+    r"Delayer\ThinkQueue\RedisConnector" => "ThinkQueue/RedisConnector.php",
+    r"Delayer\ThinkQueue\RedisJob" => "ThinkQueue/RedisJob.php",
+    r"Delayer\ThinkQueue\Statements" => "ThinkQueue/Statements.php",
+    r"Delayer\ThinkQueue\StatusCommand" => "ThinkQueue/StatusCommand.php",
+    r"Delayer\ThinkQueue\Support" => "ThinkQueue/Support.php",
+    r"Delayer\ThinkQueue\Worker" => "ThinkQueue/Worker.php",
 };
 
 /// Declared only when nothing else provides them.
@@ -56,6 +69,9 @@ unsafe extern "C" fn autoload(name: *mut ZendStr, lowercase: *mut ZendStr) -> *m
         let by_app =
             || NEXT_AUTOLOADER.get().copied().flatten().and_then(|next| next(name, lowercase).as_ref());
         let class = declare(CLASSES, wanted).or_else(by_app).or_else(|| declare(FALLBACKS, wanted));
+        if class.is_some() {
+            crate::think::after_autoload();
+        }
         class.map_or(ptr::null_mut(), engine::raw)
     }
 }

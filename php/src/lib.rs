@@ -9,6 +9,7 @@ mod job;
 mod message;
 mod queues;
 mod signals;
+mod think;
 mod worker;
 
 use ext_php_rs::error::php_error;
@@ -29,7 +30,7 @@ pub fn module(module: ModuleBuilder) -> ModuleBuilder {
         .info_function(describe)
 }
 
-extern "C" fn start(_: i32, _module_number: i32) -> i32 {
+extern "C" fn start(_: i32, module_number: i32) -> i32 {
     if ext_php_rs::PHP_ZTS {
         php_error(&ErrorType::CoreWarning, "delayer does not support thread-safe (ZTS) builds of PHP");
         return FAILURE;
@@ -39,6 +40,7 @@ extern "C" fn start(_: i32, _module_number: i32) -> i32 {
         job::register()?;
         client::register()?;
         worker::register()?;
+        think::register(module_number)?;
         embedded::install();
         Ok(())
     })
@@ -47,6 +49,7 @@ extern "C" fn start(_: i32, _module_number: i32) -> i32 {
 extern "C" fn end_request(_: i32, _: i32) -> i32 {
     queues::end_request();
     job::end_request();
+    think::end_request();
     SUCCESS
 }
 
@@ -56,6 +59,7 @@ extern "C" fn describe(_: *mut ModuleEntry) {
     info_table_row!("Version", env!("CARGO_PKG_VERSION"));
     info_table_row!("Transports", "tcp, tls, unix");
     info_table_row!("Largest body", format!("{} bytes", delayer::limits::MAX_BODY_BYTES));
+    info_table_row!("delayer.think_queue", if think::is_enabled() { "On" } else { "Off" });
     info_table_row!("Redis servers in use", queues::count().to_string());
     info_table_end!();
 }

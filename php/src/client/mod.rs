@@ -14,6 +14,8 @@ use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
+pub use self::operations::{change_dead, dead_letters, stats};
+pub use self::settings::endpoint;
 use crate::engine::{self, Call, Native, Object, Registered, method};
 use crate::failure::{Failure, Result};
 use crate::{arguments, queues};

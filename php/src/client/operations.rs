@@ -26,10 +26,10 @@ pub fn methods() -> Vec<Method> {
         method!(reserveMany(topic, max, wait = "0", lease = "30") => |call| all(reserve(call, whole("max", call.arg(1))?, 2)?)),
         method!(deleteMany(jobs) => delete_many),
         method!(later(delay, job, data = "''", queue = "'default'") => later),
-        method!(stats(topic) => stats),
-        method!(deadLetters(topic, max = "100", offset = "0") => dead_letters),
-        method!(retryDead(topic, keys) => |call| change_dead(call, Queue::retry_dead)),
-        method!(deleteDead(topic, keys) => |call| change_dead(call, Queue::delete_dead)),
+        method!(stats(topic) => |call| stats(&queue(call)?, call.arg(0))),
+        method!(deadLetters(topic, max = "100", offset = "0") => |call| dead_letters(&queue(call)?, call)),
+        method!(retryDead(topic, keys) => |call| change_dead(&queue(call)?, call, Queue::retry_dead)),
+        method!(deleteDead(topic, keys) => |call| change_dead(&queue(call)?, call, Queue::delete_dead)),
     ]
 }
 
@@ -161,8 +161,8 @@ fn remove(call: &Call) -> Result<bool> {
     Ok(queue(call)?.remove(b"", &[text("id", call.arg(0))?.bytes()])? == [true])
 }
 
-fn stats(call: &Call) -> Result<Zval> {
-    let counts = queue(call)?.counts(text("topic", call.arg(0))?.bytes())?;
+pub fn stats(queue: &Queue, topic: &Zval) -> Result<Zval> {
+    let counts = queue.counts(text("topic", topic)?.bytes())?;
     engine::record([
         ("delayed", engine::zval(counts.delayed)?),
         ("ready", engine::zval(counts.ready)?),
@@ -172,10 +172,10 @@ fn stats(call: &Call) -> Result<Zval> {
     ])
 }
 
-fn dead_letters(call: &Call) -> Result<Zval> {
+pub fn dead_letters(queue: &Queue, call: &Call) -> Result<Zval> {
     let topic = text("topic", call.arg(0))?;
     let max = call.optional(1).map_or(Ok(100), |max| whole("max", max))?;
-    let letters = queue(call)?.peek(topic.bytes(), State::Dead, whole("offset", call.arg(2))?, max)?;
+    let letters = queue.peek(topic.bytes(), State::Dead, whole("offset", call.arg(2))?, max)?;
     engine::list(letters.into_iter().map(|Listed { key, id, body, attempts, error, time }| {
         engine::record([
             ("key", engine::string(key)),
@@ -191,7 +191,7 @@ fn dead_letters(call: &Call) -> Result<Zval> {
 
 type DeadChange = fn(&Queue, &[u8], &[&[u8]]) -> delayer::Result<Vec<bool>>;
 
-fn change_dead(call: &Call, change: DeadChange) -> Result<usize> {
+pub fn change_dead(queue: &Queue, call: &Call, change: DeadChange) -> Result<usize> {
     let (topic, keys) = (text("topic", call.arg(0))?, texts("key", call.arg(1))?);
-    Ok(count(&change(&queue(call)?, topic.bytes(), &as_bytes(&keys))?))
+    Ok(count(&change(queue, topic.bytes(), &as_bytes(&keys))?))
 }

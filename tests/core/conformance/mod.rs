@@ -1,6 +1,7 @@
 //! What every store does, whatever it keeps its jobs in.
 
 mod suite;
+mod think;
 
 use std::any::Any;
 
@@ -12,6 +13,8 @@ pub struct Fixture {
     pub queue: Queue,
     /// Its clock's step, in milliseconds.
     pub resolution: u64,
+    /// Whether it makes up ids, instead of using those that it is given.
+    pub names_jobs: bool,
     _server: Box<dyn Any + Send + Sync>,
 }
 
@@ -34,5 +37,9 @@ macro_rules! conforms {
 
 conforms!(topics => {
     let redis = RedisServer::start(&[]);
-    Fixture { queue: crate::support::topics_at(redis.port), resolution: 1, _server: Box::new(redis) }
+    Fixture { queue: crate::support::topics_at(redis.port), resolution: 1, names_jobs: false, _server: Box::new(redis) }
 });
+conforms!(think_redis => think::on_redis().0);
+conforms!(think_mariadb => think::on_database("mysql").0);
+conforms!(think_postgresql => think::on_database("pgsql").0);
+conforms!(think_sqlite => think::on_database("sqlite").0);

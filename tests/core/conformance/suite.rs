@@ -15,8 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Bodies are think-queue payloads, which every store can hold, and jobs are known by their data.
 impl Fixture {
-    /// Returns the ids that the store knows the jobs by.
-    fn push_to(&self, topic: &str, names: &[&str], delay: Duration) -> Vec<Vec<u8>> {
+    pub(super) fn push_to(&self, topic: &str, names: &[&str], delay: Duration) -> Vec<Vec<u8>> {
         let ids: Vec<_> = names.iter().map(|_| delayer::random_id()).collect();
         let encode = |(name, id): (&&str, &String)| {
             payload::encode("Job", Value::from(*name).to_string().as_bytes(), id)
@@ -34,7 +33,16 @@ impl Fixture {
         self.push_to("t", &[name], delay).remove(0)
     }
 
-    fn next(&self) -> Reservation {
+    fn push_for_id(&self, name: &str, delay: Duration) -> Vec<u8> {
+        let given = self.push(name, delay);
+        let listed =
+            [State::Delayed, State::Ready].map(|state| self.queue.peek(b"t", state, 0, 99).unwrap()).concat();
+        let id = listed.into_iter().find(|job| name_in(&job.body) == name).unwrap().id;
+        assert!(self.names_jobs || id == given);
+        id
+    }
+
+    pub(super) fn next(&self) -> Reservation {
         reserve(&self.queue, PATIENCE, LONG).expect("a job")
     }
 
@@ -55,7 +63,7 @@ fn name_in(body: &[u8]) -> String {
     serde_json::from_slice::<Value>(body).unwrap()["data"].as_str().unwrap().to_owned()
 }
 
-fn name(job: &Reservation) -> String {
+pub(super) fn name(job: &Reservation) -> String {
     name_in(&job.job().body)
 }
 
@@ -69,7 +77,7 @@ fn refs(names: &[String]) -> Vec<&str> {
 
 pub fn a_job_goes_from_delayed_to_deleted(store: &Fixture) {
     store.push("later", LONG);
-    let id = store.push("now", NOW);
+    let id = store.push_for_id("now", NOW);
     assert_eq!(counts(&store.queue), [1, 1, 0, 0, 0]);
     let job = store.next();
     assert_eq!(
@@ -98,7 +106,7 @@ pub fn jobs_come_out_by_due_time(store: &Fixture) {
     for (name, ticks) in [("third", 3), ("first", 1), ("second", 2)] {
         store.push(name, store.ticks(ticks).saturating_sub(started.elapsed()));
     }
-    thread::sleep(store.ticks(5));
+    thread::sleep(store.ticks(4));
     store.push("fourth", NOW);
     assert_eq!([(); 4].map(|()| name(&store.next())), ["first", "second", "third", "fourth"]);
 }
@@ -227,7 +235,7 @@ pub fn dead_letters_are_listed_retried_and_deleted(store: &Fixture) {
 }
 
 pub fn waiting_jobs_can_be_removed(store: &Fixture) {
-    let (delayed, ready) = (store.push("delayed", LONG), store.push("ready", NOW));
+    let (delayed, ready) = (store.push_for_id("delayed", LONG), store.push_for_id("ready", NOW));
     store.push("kept", NOW);
     assert_eq!(
         store.queue.remove(b"t", &[&delayed, &ready, b"404", &ready]).unwrap(),

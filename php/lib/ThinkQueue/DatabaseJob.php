@@ -1,0 +1,36 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Delayer\ThinkQueue;
+
+use Delayer\Internal\Store;
+use Delayer\Job;
+use think\App;
+
+class DatabaseJob extends \think\queue\job\Database
+{
+    use Leased;
+
+    public function __construct(App $app, DatabaseConnector $database, Store $store, Job $lease, mixed $connection)
+    {
+        $row = (object) [
+            'id' => (int) $lease->getJobId(),
+            'queue' => $lease->getQueue(),
+            'payload' => $lease->getRawBody(),
+            'attempts' => $lease->attempts(),
+            'reserve_time' => time(),
+        ];
+        parent::__construct($app, $database, $row, $connection, $lease->getQueue());
+        $this->store = $store;
+        $this->lease = $lease;
+    }
+
+    /** @param int|float|string|\DateTimeInterface|\DateInterval $delay */
+    public function release(mixed $delay = 0): void
+    {
+        $this->lease->release($delay);
+        // The stock job releases by deleting its row, and says so.
+        $this->released = $this->deleted = true;
+    }
+}

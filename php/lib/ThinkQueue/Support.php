@@ -1,0 +1,52 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Delayer\ThinkQueue;
+
+use think\App;
+use think\queue\connector\Redis;
+
+/** Decides whether the installed think-queue is one that the glue can extend. */
+final class Support
+{
+    /** The methods that the glue overrides. A return type on one would make that a fatal error. */
+    private const OVERRIDDEN = [
+        \think\Queue::class => ['driver', 'createDriver', 'forgetDriver'],
+        \think\queue\Worker::class => ['getNextJob', 'sleep'],
+        Redis::class => ['size', 'push', 'pushRaw', 'later', 'laterRaw', 'bulk', 'pop', 'createPayload', 'getRandomId'],
+        \think\queue\connector\Database::class => ['pushToDatabase', 'bulk', 'pop', 'createPayload'],
+        \think\queue\job\Redis::class => ['fire', 'delete', 'release', 'attempts', 'getReservedJob'],
+        \think\queue\job\Database::class => ['fire', 'delete', 'release'],
+    ];
+
+    public static function manager(App $app): \think\Queue
+    {
+        return self::obstacle() === null ? new Manager($app) : new \think\Queue($app);
+    }
+
+    public static function worker(App $app): object
+    {
+        $class = self::obstacle() === null ? Worker::class : \think\queue\Worker::class;
+        // Some containers pass null for the optional cache, which turns off queue:restart.
+        return $app->invokeClass($class, array_map($app->make(...), ['queue', 'event', \think\exception\Handle::class, 'cache']));
+    }
+
+    /** Why the stock drivers must stay, or null. */
+    public static function obstacle(): ?string
+    {
+        if (!Boot::$enabled) {
+            return 'delayer.think_queue is off';
+        }
+        $unsupported = 'this version of think-queue is not supported; 3.0.5 and later 3.0 releases are';
+        foreach (self::OVERRIDDEN as $class => $methods) {
+            foreach ($methods as $method) {
+                if (!method_exists($class, $method) || (new \ReflectionMethod($class, $method))->hasReturnType()) {
+                    return $unsupported;
+                }
+            }
+        }
+        $stock = (new \ReflectionClass(Redis::class))->newInstanceWithoutConstructor();
+        return (new \ReflectionMethod($stock, 'getQueue'))->invoke($stock, 'q') === '{queues:q}' ? null : $unsupported;
+    }
+}

@@ -1,0 +1,27 @@
+<?php
+
+// Delayer: renews database leases for its parent process, and ends with it.
+
+$login = unserialize((string) base64_decode((string) fgets(STDIN), true), ['allowed_classes' => false]);
+/** @var array{string, ?string, ?string, array<int, mixed>} $login */
+$pdo = null;
+while (($line = fgets(STDIN)) !== false) {
+    try {
+        $pdo ??= new PDO($login[0], $login[1], $login[2], [PDO::ATTR_ERRMODE => PDO::ERRMODE_EXCEPTION] + $login[3]);
+        /** @var array{string, list<int|string>} $request */
+        $request = json_decode($line);
+        $statement = $pdo->prepare($request[0]) ?: throw new PDOException('cannot prepare');
+        foreach ($request[1] as $position => $value) {
+            $statement->bindValue($position + 1, $value, is_int($value) ? PDO::PARAM_INT : PDO::PARAM_STR);
+        }
+        $statement->execute();
+        $rows = [];
+        while ($statement->columnCount() > 0 && is_array($row = $statement->fetch(PDO::FETCH_NUM))) {
+            $rows[] = array_map(static fn (mixed $column): string => (string) $column, $row);
+        }
+        $answer = ['changed' => $statement->rowCount(), 'rows' => $rows];
+    } catch (PDOException $error) {
+        $answer = $error->getMessage();
+    }
+    fwrite(STDOUT, (string) json_encode($answer, JSON_INVALID_UTF8_SUBSTITUTE) . "\n");
+}

@@ -1,0 +1,54 @@
+//! The core's SQL on an app's own connection.
+
+use std::thread::{self, ThreadId};
+
+use delayer::store::think_sql::{Answer, Parameter, Relay, Row, Sql};
+use delayer::{Error, ErrorKind};
+
+use crate::failure::Result;
+use crate::{arguments, engine};
+
+pub const RELAY_SCRIPT: &str = include_str!("../../lib/ThinkQueue/relay.php");
+
+pub struct AppDatabase {
+    /// The number by which `Statements::run` finds the connection.
+    handle: i64,
+    php_thread: ThreadId,
+    /// For the thread that renews leases, which may not call PHP.
+    relay: Relay,
+}
+
+impl AppDatabase {
+    pub fn new(handle: i64, relay: Relay) -> Self {
+        Self { handle, php_thread: thread::current().id(), relay }
+    }
+
+    fn run_in_php(&self, statement: &str, parameters: &[Parameter<'_>]) -> Result<Answer> {
+        let parameters = engine::list(parameters.iter().map(|parameter| match parameter {
+            Parameter::Number(number) => engine::zval(*number),
+            Parameter::Text(text) => Ok(engine::string(text)),
+        }))?;
+        let call = [engine::zval(self.handle)?, engine::string(statement), parameters];
+        let result = engine::call_static(r"Delayer\ThinkQueue\Statements", "run", &call)?;
+        let Some(rows) = result.array() else {
+            return Ok(Answer { changed: arguments::whole("row count", &result)?, rows: Vec::new() });
+        };
+        let row = |row| {
+            Ok(Row::from_columns(
+                arguments::texts("column", row)?.iter().map(|column| column.bytes().to_vec()),
+            ))
+        };
+        Ok(Answer { changed: 0, rows: rows.values().map(row).collect::<Result<_>>()? })
+    }
+}
+
+impl Sql for AppDatabase {
+    fn run(&self, statement: &str, parameters: &[Parameter<'_>]) -> delayer::Result<Answer> {
+        if thread::current().id() != self.php_thread {
+            return self.relay.run(statement, parameters);
+        }
+        // The ORM's exception stays pending, and is the one that the app sees.
+        self.run_in_php(statement, parameters)
+            .map_err(|_| Error::new(ErrorKind::Server, "the database refused a statement"))
+    }
+}

@@ -1,0 +1,162 @@
+//! `Delayer\Internal\Store`: a think-queue connection on one of the core's stores.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use delayer::store::Take;
+use delayer::store::think_redis::ThinkRedis;
+use delayer::store::think_sql::{Dialect, Relay, ThinkSql};
+use delayer::{NewJob, Queue};
+use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::zend::ClassEntry;
+use once_cell::sync::Lazy;
+
+use super::database::{AppDatabase, RELAY_SCRIPT};
+use super::transactions;
+use crate::arguments::{self, as_bytes, duration, text, texts};
+use crate::engine::{self, Call, Native, Object, Registered, method};
+use crate::failure::{Failure, Result};
+use crate::signals::AnySignal;
+use crate::{client, job, queues};
+
+const CLASS_NAME: &str = r"Delayer\Internal\Store";
+static CLASS: Registered = Registered::new();
+static NATIVE: Lazy<Native<OnceCell<Open>>> = Lazy::new(|| Native::new(|_| ()));
+
+struct Open {
+    queue: Queue,
+    redis: Option<Arc<ThinkRedis>>,
+    lease: Duration,
+}
+
+pub fn register() -> ext_php_rs::error::Result<()> {
+    let class = engine::declare(CLASS_NAME)
+        .methods([
+            method!(openRedis(settings, retryAfter) => open_redis),
+            method!(openDatabase(handle, retryAfter, driver, table, php, login) => open_database),
+            method!(push(queue, payloads, delay) => push),
+            method!(pushAfterTransaction(queue, payloads, delay, grace) => push_after_transaction),
+            method!(reschedule(queue, payloads, time) => reschedule),
+            method!(watchTransactions() => |_| { transactions::watch(); Ok(()) }),
+            method!(reserve(queue, wait) => reserve),
+            method!(wait(queues, seconds) => wait),
+            method!(remove(queue, id) => remove),
+            method!(stats(queue) => |call| client::stats(&open(call)?.queue, call.arg(0))),
+            method!(deadLetters(queue, max, offset) => |call| client::dead_letters(&open(call)?.queue, call)),
+            method!(retryDead(queue, keys) => |call| client::change_dead(&open(call)?.queue, call, Queue::retry_dead)),
+            method!(deleteDead(queue, keys) => |call| client::change_dead(&open(call)?.queue, call, Queue::delete_dead)),
+            method!(token(job) => |call| Ok(engine::string(&job::from_value(call.arg(0))?.reservation.job().token))),
+            method!(fault(job) => |call| Ok(job::from_value(call.arg(0))?.reservation.job().fault().map(str::to_owned))),
+            method!(stopRenewing(job) => |call| job::from_value(call.arg(0)).map(|job| job.reservation.stop_renewing())),
+        ])
+        .register(&CLASS, engine::sys::NOT_SERIALIZABLE)?;
+    class.__bindgen_anon_2.create_object = Some(create_object);
+    CLASS.hide_first_argument("openRedis");
+    Ok(())
+}
+
+unsafe extern "C" fn create_object(class: *mut ClassEntry) -> *mut ZendObject {
+    // SAFETY: the engine passes this class or a subclass.
+    unsafe { NATIVE.create(class) }
+}
+
+fn open<'a>(call: &Call<'a>) -> Result<&'a Open> {
+    NATIVE
+        .state(call.this())
+        .and_then(OnceCell::get)
+        .ok_or_else(|| Failure::Type("the store is not open".into()))
+}
+
+/// A lease of 0 would hand each job to every worker at once.
+fn lease(call: &Call) -> Result<Duration> {
+    Ok(duration("retry_after", call.arg(1))?.max(Duration::from_secs(1)))
+}
+
+fn keep(call: &Call, open: Open) -> Result<()> {
+    NATIVE
+        .state(call.this())
+        .and_then(|state| state.set(open).ok())
+        .ok_or_else(|| Failure::Type("the store is open".into()))
+}
+
+fn open_redis(call: &Call) -> Result<()> {
+    let settings =
+        Object::of(call.arg(0)).ok_or_else(|| Failure::Type("the settings must be an object".into()))?;
+    let (store, queue) = queues::connect_think(client::endpoint(settings)?)?;
+    keep(call, Open { queue, redis: Some(store), lease: lease(call)? })
+}
+
+fn open_database(call: &Call) -> Result<()> {
+    let (driver, table, login) =
+        (text("driver", call.arg(2))?, text("table", call.arg(3))?, text("login", call.arg(5))?);
+    let dialect = Dialect::named(driver.utf8("driver")?)
+        .ok_or_else(|| Failure::invalid("the database is not supported"))?;
+    let php = texts("command", call.arg(4))?;
+    let command =
+        as_bytes(&php).into_iter().chain([b"-r", RELAY_SCRIPT.trim_start_matches("<?php").as_bytes()]);
+    let relay = Relay::new(
+        command.map(|word| OsStr::from_bytes(word).into()).collect(),
+        login.utf8("login")?.to_owned(),
+    );
+    let (database, lease) = (AppDatabase::new(arguments::whole("handle", call.arg(0))?, relay), lease(call)?);
+    let store = ThinkSql::new(Box::new(database), dialect, table.utf8("table")?, lease);
+    keep(call, Open { queue: Queue::new(Arc::new(store)), redis: None, lease })
+}
+
+fn store_payloads(call: &Call, due: delayer::Due) -> Result<()> {
+    let (topic, payloads) = (text("queue", call.arg(0))?, texts("payload", call.arg(1))?);
+    // These stores take a job's id from its payload or its row.
+    let jobs = payloads
+        .iter()
+        .map(|payload| NewJob { lifetime: None, ..NewJob::new(b"-", topic.bytes(), payload.bytes(), due) });
+    open(call)?.queue.push(&jobs.collect::<Vec<_>>())?;
+    Ok(())
+}
+
+fn push(call: &Call) -> Result<()> {
+    store_payloads(call, arguments::due(call.arg(2))?)
+}
+
+/// Stores jobs no earlier than the grace period's end. Returns the Unix time when they are really
+/// due, or null when that is no earlier.
+fn push_after_transaction(call: &Call) -> Result<Option<f64>> {
+    let (due, grace) = (arguments::due(call.arg(2))?, duration("grace", call.arg(3))?);
+    let is_held = due.delay() < grace;
+    store_payloads(call, if is_held { delayer::Due::After(grace) } else { due })?;
+    Ok(is_held.then(|| delayer::time::unix_seconds(std::time::SystemTime::now() + due.delay())))
+}
+
+fn reschedule(call: &Call) -> Result<()> {
+    let (topic, payloads) = (text("queue", call.arg(0))?, texts("payload", call.arg(1))?);
+    // As a delay, so that this machine's clock need not agree with Redis's.
+    let delay = delayer::Due::at_unix_seconds(arguments::number("time", call.arg(2))?)?.delay();
+    let redis =
+        open(call)?.redis.as_ref().ok_or_else(|| Failure::Type("the store is not on Redis".into()))?;
+    redis.reschedule(topic.bytes(), &as_bytes(&payloads), delayer::Due::After(delay))?;
+    Ok(())
+}
+
+fn with_take<T>(call: &Call, work: impl FnOnce(&Open, Take<'_>) -> delayer::Result<T>) -> Result<T> {
+    let (topics, wait) = (texts("queue", call.arg(0))?, duration("wait", call.arg(1))?);
+    Ok(work(
+        open(call)?,
+        Take { topics: &as_bytes(&topics), max: 1, wait, interrupt: &AnySignal::default() },
+    )?)
+}
+
+fn reserve(call: &Call) -> Result<Zval> {
+    let reservation = with_take(call, |open, take| open.queue.reserve(take, open.lease))?.pop();
+    reservation.map_or_else(|| Ok(Zval::null()), |reservation| job::create(reservation.into(), None))
+}
+
+fn wait(call: &Call) -> Result<()> {
+    with_take(call, |open, take| open.queue.wait(take))
+}
+
+fn remove(call: &Call) -> Result<bool> {
+    Ok(open(call)?.queue.remove(text("queue", call.arg(0))?.bytes(), &[text("id", call.arg(1))?.bytes()])?
+        == [true])
+}

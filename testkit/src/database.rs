@@ -1,0 +1,35 @@
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::{Process, eventually, free_port};
+
+/// A private, empty database, started by `scripts/database`.
+pub struct Database {
+    /// For PDO. The user is `test`, with no password.
+    pub dsn: String,
+    server: Process,
+    _directory: TempDir,
+}
+
+impl Database {
+    /// `kind` is `mysql`, `pgsql` or `sqlite`.
+    pub fn start(kind: &str) -> Self {
+        let directory = TempDir::new().unwrap();
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/database"));
+        command.arg(kind).arg(directory.path()).arg(free_port().to_string()).stdout(Stdio::null());
+        let mut server = Process::start(&mut command);
+        let dsn = eventually(kind, || {
+            assert!(!server.has_ended(), "{kind} did not start");
+            std::fs::read_to_string(directory.path().join("dsn")).ok()
+        });
+        Self { dsn, server, _directory: directory }
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.server.signal(libc::SIGTERM);
+        let _ = self.server.0.wait();
+    }
+}

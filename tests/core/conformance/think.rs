@@ -1,0 +1,179 @@
+//! The think-queue stores: their fixtures, and what stock producers and workers rely on.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use delayer::lifecycle::Step;
+use delayer::redis::Endpoint;
+use delayer::store::think_redis::ThinkRedis;
+use delayer::store::think_sql::{Dialect, Parameter, Relay, Sql, ThinkSql};
+use delayer::{Due, NewJob, Queue, State, time};
+use delayer_testkit::{Cut, Database, Proxy, RedisServer};
+
+use super::Fixture;
+use super::suite::name;
+use crate::support::{LONG, counts, millis, reserve};
+
+const NOW: Duration = Duration::ZERO;
+const DATA: &str =
+    r#"{"big":1234567890123456789,"float":1.0,"object":{},"list":[],"text":"订单","attempts":7}"#;
+
+fn think_redis_at(port: u16) -> Queue {
+    Queue::new(Arc::new(ThinkRedis::new(Endpoint::from_url(&format!("redis://127.0.0.1:{port}")).unwrap())))
+}
+
+pub fn on_redis() -> (Fixture, Arc<RedisServer>) {
+    let redis = Arc::new(RedisServer::start(&[]));
+    (
+        Fixture {
+            queue: think_redis_at(redis.port),
+            resolution: 1,
+            names_jobs: false,
+            _server: Box::new(redis.clone()),
+        },
+        redis,
+    )
+}
+
+/// With a second connection, for the test's own statements.
+pub fn on_database(kind: &str) -> (Fixture, Relay) {
+    let database = Database::start(kind);
+    let script = include_str!("../../../php/lib/ThinkQueue/relay.php").trim_start_matches("<?php");
+    let login = format!("echo base64_encode(serialize(['{}', 'test', '', []]));", database.dsn);
+    let login =
+        String::from_utf8(std::process::Command::new("php").args(["-r", &login]).output().unwrap().stdout)
+            .unwrap();
+    let relay = || Relay::new(["php", "-r", script].map(Into::into).into(), login.clone());
+    let table = include_str!("../../jobs-table.txt")
+        .lines()
+        .find_map(|line| line.strip_prefix(kind)?.strip_prefix(':'));
+    let own = relay();
+    let set_up = [table.unwrap(), "CREATE INDEX by_queue ON jobs (queue)"];
+    for statement in set_up.into_iter().chain((kind == "sqlite").then_some("PRAGMA journal_mode = WAL")) {
+        own.run(statement, &[]).unwrap();
+    }
+    let store =
+        ThinkSql::new(Box::new(relay()), Dialect::named(kind).unwrap(), "jobs", Duration::from_secs(60));
+    (
+        Fixture {
+            queue: Queue::new(Arc::new(store)),
+            resolution: 1000,
+            names_jobs: true,
+            _server: Box::new(database),
+        },
+        own,
+    )
+}
+
+fn push_raw(store: &Fixture, payload: &str, delay: Duration) {
+    store.queue.push(&[NewJob::new(b"-", b"t", payload.as_bytes(), Due::After(delay))]).unwrap();
+}
+
+#[test]
+fn data_survives_delay_reserve_and_release_to_the_byte() {
+    for store in [on_redis().0, on_database("mysql").0, on_database("pgsql").0, on_database("sqlite").0] {
+        let stock = format!(r#"{{"job":"J","data":{DATA},"id":"a","attempts":0}}"#);
+        for payload in [
+            stock,
+            format!(r#"{{"attempts":0,"job":"J","data":{DATA}}}"#),
+            format!(r#"{{"job":"J","data":{DATA}}}"#),
+        ] {
+            push_raw(&store, &payload, millis(10));
+            let first = store.next();
+            assert_eq!(str::from_utf8(&first.job().body).unwrap(), payload);
+            first.settle(&Step::Release(Due::After(millis(10)))).unwrap();
+            let second = store.next();
+            assert!(str::from_utf8(&second.job().body).unwrap().contains(DATA));
+            assert_eq!((second.job().attempts, second.settle(&Step::Delete).unwrap()), (2, true));
+        }
+    }
+}
+
+#[test]
+fn a_malformed_payload_is_handed_out_only_to_be_buried() {
+    for store in [on_redis().0, on_database("mysql").0] {
+        for junk in ["{\"job\":", "42", r#"{"data":1}"#] {
+            push_raw(&store, junk, NOW);
+            let job = store.next();
+            let fault = job.job().fault().unwrap().to_owned();
+            assert!(job.settle(&Step::Bury(fault)).unwrap());
+            assert_eq!(
+                store.queue.peek(b"t", State::Dead, 0, 9).unwrap().pop().unwrap().body,
+                junk.as_bytes()
+            );
+        }
+    }
+}
+
+#[test]
+fn equal_payloads_stay_separate_jobs_in_redis() {
+    let (store, _) = on_redis();
+    (0..3).for_each(|_| push_raw(&store, r#"{"job":"J","attempts":0}"#, millis(5)));
+    let jobs = [(); 3].map(|()| store.next());
+    assert_eq!(counts(&store.queue), [0, 0, 3, 0, 0]);
+    assert!(
+        jobs.iter()
+            .all(|job| job.job().attempts == 1 && job.settle(&Step::Release(Due::After(LONG))).unwrap())
+    );
+    assert_eq!(counts(&store.queue), [3, 0, 0, 0, 0]);
+}
+
+#[test]
+fn redis_keys_are_the_stock_ones_and_whole_seconds_are_not_early() {
+    let (store, redis) = on_redis();
+    let (pushed, due) = (Instant::now(), time::unix_seconds(SystemTime::now()) as u64 + 1);
+    redis.run::<()>(&[
+        "ZADD",
+        "{queues:t}:delayed",
+        &due.to_string(),
+        r#"{"job":"J","data":"x","id":"a","attempts":0}"#,
+    ]);
+    let _job = store.next();
+    assert!(pushed.elapsed() >= millis(1000));
+    let reserved: Vec<String> = redis.run(&["ZRANGE", "{queues:t}:reserved", "0", "-1"]);
+    assert_eq!(reserved, [r#"{"job":"J","data":"x","id":"a","attempts":1}"#]);
+}
+
+#[test]
+fn a_cut_connection_to_redis_loses_nothing_and_repeats_nothing() {
+    let (mut store, redis) = on_redis();
+    for (cut, write) in
+        [Cut::Before, Cut::After].into_iter().flat_map(|cut| (0..6).map(move |write| (cut, write)))
+    {
+        let proxy = Proxy::start(redis.port);
+        store.queue = think_redis_at(proxy.port);
+        counts(&store.queue);
+        proxy.cut_at(write, cut);
+        push_raw(&store, r#"{"attempts":0,"job":"J"}"#, NOW);
+        assert!(store.next().settle(&Step::Release(Due::NOW)).unwrap());
+        let job = store.next();
+        assert_eq!((job.job().attempts, job.settle(&Step::Delete).unwrap()), (2, true));
+        assert_eq!((proxy.has_cut(), counts(&store.queue)), (true, [0; 5]));
+    }
+}
+
+#[test]
+fn a_row_at_255_attempts_is_unfit_and_blocks_nothing() {
+    let (store, sql) = on_database("mysql");
+    store.push_to("t", &["worn out", "nearly", "fresh"], NOW);
+    sql.run("UPDATE jobs SET attempts = 256 - id WHERE id < ?", &[Parameter::Number(3)]).unwrap();
+    let jobs = [(); 3].map(|()| store.next());
+    assert_eq!(
+        jobs.each_ref().map(|job| job.job().fault()),
+        [Some("the attempts column cannot count past 255"), None, None]
+    );
+    assert!(jobs.iter().all(|job| job.settle(&Step::Bury("e".into())).unwrap()));
+}
+
+#[test]
+fn a_stock_worker_finds_no_row_early_and_new_rows_are_found_behind_many_future_ones() {
+    let (store, sql) = on_database("mysql");
+    let due = time::unix_seconds(SystemTime::now()) + LONG.as_secs_f64();
+    store.push_to("t", &vec!["future"; 30_000], LONG);
+    let early = sql
+        .run("SELECT id FROM jobs WHERE available_time < ?", &[Parameter::Number(due.ceil() as i64)])
+        .unwrap();
+    assert!(early.rows.is_empty() && reserve(&store.queue, NOW, LONG).is_none());
+    store.push_to("t", &["now"], NOW);
+    assert_eq!(name(&reserve(&store.queue, NOW, LONG).unwrap()), "now");
+}
