@@ -3,7 +3,7 @@ export PATH := $(TOOLS)/bin:$(HOME)/.cargo/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PHP := php -d extension=$(CURDIR)/dist/delayer.so
 
-.PHONY: build demo test lint test-rust test-php bench setup clean
+.PHONY: thinkphp build demo test lint test-rust test-php bench setup clean
 .NOTPARALLEL:
 
 build: setup-build
@@ -24,12 +24,17 @@ lint: setup-test
 test-rust: setup-test
 	cargo test --locked --workspace --exclude delayer-php
 
-test-php: setup-test build
+test-php: setup-test build thinkphp
 	$(PHP) -d memory_limit=1G $$(command -v phpunit) $(ARGS)
 
-bench: setup-bench build
+bench: setup-bench build thinkphp
 	npm --prefix bench install --silent --no-package-lock || echo "BullMQ could not be installed"
 	$(PHP) -d memory_limit=2G bench/run.php $(ARGS)
+
+# The real framework, for the tests and the benchmark of the think-queue drivers.
+thinkphp:
+	@[ -n "$$DELAYER_THINK_VENDOR" ] || timeout 300 composer install --quiet --no-interaction -d examples/thinkphp \
+	  || echo "SKIPPING the ThinkQueue suite: Composer could not install ThinkPHP, and DELAYER_THINK_VENDOR is not set"
 
 setup: setup-test
 

@@ -75,65 +75,58 @@ $workMany = function (float $wait = 0) use ($client, $topics, $terms, $arrived) 
     return $client->deleteMany($jobs);
 };
 
-switch ($task) {
-    case 'ping':
+$consumeEach = fn (callable $takeOne) => $consume(function () use ($takeOne) {
+    while ($takeOne()) {
+        continue;
+    }
+});
+$resident = fn () => explode(' ', file_get_contents('/proc/self/statm'))[1] * 4096;
+
+$tasks = [
+    'ping' => function () use ($terms, $rate, $numbers) {
         $socket = stream_socket_client("tcp://127.0.0.1:{$terms->port}");
-        $result = $rate(fn () => array_map(fn () => fwrite($socket, "PING\r\n") && fgets($socket), $numbers));
-        break;
-    case 'push':
-        $result = $rate($push);
-        break;
-    case 'pushMany':
-        $result = $rate($pushMany);
-        break;
-    case 'pop':
-        $result = $consume(fn () => array_map(fn ($n) => $arrived($client->pop($topics[$n % count($topics)])->body), $numbers));
-        break;
-    case 'reserve':
-        $result = $consume(function () use ($client, $topics, $arrived) {
-            while ($job = $client->reserve($topics)) {
-                $arrived($job->getRawBody());
-                $job->delete();
-            }
-        });
-        break;
-    case 'work':
-        $worker = new Worker($client, ['stop_when_empty' => true, 'on_error' => fn ($error) => exit(1)]);
-        $result = $consume(fn () => $worker->run($topics, fn ($job) => $arrived($job->getRawBody())));
-        break;
-    case 'workMany':
-        $result = $consume(function () use ($workMany) {
-            while ($workMany()) {
-                continue;
-            }
-        });
-        break;
-    case 'drain':
-        $resident = fn () => explode(' ', file_get_contents('/proc/self/statm'))[1] * 4096;
+        return $rate(fn () => array_map(fn () => fwrite($socket, "PING\r\n") && fgets($socket), $numbers));
+    },
+    'push' => fn () => $rate($push),
+    'pushMany' => fn () => $rate($pushMany),
+    'pop' => fn () => $consume(function () use ($numbers, $client, $topics, $arrived) {
+        foreach ($numbers as $n) {
+            $arrived($client->pop($topics[$n % count($topics)])->body);
+        }
+    }),
+    'reserve' => fn () => $consumeEach(function () use ($client, $topics, $arrived) {
+        $job = $client->reserve($topics);
+        return $job && $arrived($job->getRawBody()) === null && $job->delete();
+    }),
+    'work' => function () use ($client, $consume, $topics, $arrived) {
+        $worker = new Worker($client, ['stop_when_empty' => true]);
+        return $consume(fn () => $worker->run($topics, fn ($job) => $arrived($job->getRawBody())));
+    },
+    'workMany' => fn () => $consumeEach($workMany),
+    'drain' => function () use ($workMany, $resident, $terms) {
         [$done, $started] = [$workMany(60), microtime(true)];
         for ($before = null; $count = $workMany(); $done += $count) {
             $before ??= $done > 10_000 ? $resident() : null;
         }
         $done === $terms->jobs || throw new Exception('a job did not come');
-        $result = ['seconds' => microtime(true) - $started, 'growth' => $resident() - $before];
-        break;
-    case 'scatter':
+        return ['seconds' => microtime(true) - $started, 'growth' => $resident() - $before];
+    },
+    'scatter' => function () use ($numbers, $client) {
         foreach ($numbers as $n) {
             $delay = 0.2 + $n * 7919 % 3000 / 1000;
             $due = sprintf('%.6f', microtime(true) + $delay);
-            $result = $client->push(new Message(['id' => $n, 'topic' => 't0', 'body' => $due]), $delay);
+            $client->push(new Message(['id' => $n, 'topic' => 't0', 'body' => $due]), $delay);
             usleep(5000);
         }
-        break;
-    case 'timeArrivals':
-        $result = [];
-        (new Worker($client, ['max_jobs' => $terms->jobs]))->run('t0', function ($job) use (&$result, $arrived) {
-            $result[] = (microtime(true) - $job->getRawBody()) * 1000;
+    },
+    'timeArrivals' => function () use ($client, $terms, $arrived) {
+        $lateness = [];
+        (new Worker($client, ['max_jobs' => $terms->jobs]))->run('t0', function ($job) use (&$lateness, $arrived) {
+            $lateness[] = (microtime(true) - $job->getRawBody()) * 1000;
             $arrived($job->getJobId());
         });
-        break;
-    case 'rest':
-        $result = $client->bPop("t{$terms->topics}", 600);
-        break;
-}
-echo json_encode($result);
+        return $lateness;
+    },
+    'rest' => fn () => $client->bPop("t{$terms->topics}", 600),
+];
+echo json_encode($tasks[$task]());

@@ -16,7 +16,7 @@ final class JobClassTest extends Support\TestCase
 
     public function testItRunsBesideTheRealThinkQueue()
     {
-        $autoload = $this->peer('DELAYER_THINK_VENDOR', 'ThinkPHP with think-queue') . '/autoload.php';
+        $autoload = (Support\ThinkApp::vendor() ?? $this->markTestSkipped(Support\ThinkApp::ABSENT)) . '/autoload.php';
         $this->client->later(0, 'app\job\CheckOrder', ['oid' => 123], 't');
         $this->client->later(0, 'app\job\Failing', 5, 't');
         $prelude = "error_reporting(E_ALL & ~E_DEPRECATED); require '{$autoload}';";

@@ -10,7 +10,7 @@ final class StubTest extends \PHPUnit\Framework\TestCase
     {
         $root = dirname(__DIR__, 2);
         $embedded = array_map(fn ($file) => 'Delayer\\' . basename($file, '.php'), glob("{$root}/php/lib/*.php"));
-        $classes = [...preg_grep('/^Delayer/', (new \ReflectionExtension('delayer'))->getClassNames()), ...$embedded];
+        $classes = [...preg_grep('/^Delayer.(?!Internal)/', (new \ReflectionExtension('delayer'))->getClassNames()), ...$embedded];
         sort($classes);
         $describe = __DIR__ . '/scripts/describe-classes.php';
         $real = Php::start([$describe, ...$classes])->finish();

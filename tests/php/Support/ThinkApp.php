@@ -1,0 +1,123 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/** A copy of the example app, on the real framework and on private servers. */
+final class ThinkApp
+{
+    public const ABSENT = 'ThinkPHP with think-queue is absent: Composer could not install it in examples/thinkphp, '
+        . 'and DELAYER_THINK_VENDOR names no vendor directory';
+
+    public readonly Directory $directory;
+    public readonly RedisServer $redis;
+    public readonly \PDO $pdo;
+    private ?Process $database = null;
+    private Directory $data;
+    private array $login;
+
+    /** `$driver` is redis, mysql, pgsql or sqlite. An app on Redis has SQLite for its own tables. */
+    public function __construct(public readonly string $driver = 'redis', array $environment = [])
+    {
+        $this->directory = new Directory();
+        $this->redis = new RedisServer([], 'secret');
+        $this->redis->run('SELECT', 2);
+        $this->startDatabase($driver === 'redis' ? 'sqlite' : $driver, $environment);
+        $example = dirname(__DIR__, 3) . '/examples/thinkphp';
+        $sources = ["{$example}/think", "{$example}/config", "{$example}/app"];
+        (new Process(['cp', '-r', ...$sources, $this->directory->path]))->finish();
+        (new Process(['cp', '-r', dirname(__DIR__) . '/ThinkQueue/app', $this->directory->path]))->finish();
+        symlink(self::vendor(), "{$this->directory->path}/vendor");
+        $this->directory->write('classes.php', '<?php spl_autoload_register(fn ($class) =>
+            is_file($file = __DIR__ . "/" . strtr($class, "\\\\", "/") . ".php") && require $file, true, true);');
+        $this->reset();
+    }
+
+    public function __destruct()
+    {
+        $this->database->signal(SIGTERM);
+        $this->database->wait();
+    }
+
+    public static function vendor(): ?string
+    {
+        $vendor = getenv('DELAYER_THINK_VENDOR') ?: dirname(__DIR__, 3) . '/examples/thinkphp/vendor';
+        return is_dir("{$vendor}/topthink/think-queue") ? $vendor : null;
+    }
+
+    /** Empties the queues and the logs, and sets the queue connection's settings. */
+    public function reset(array $settings = []): self
+    {
+        $this->redis->run('FLUSHALL');
+        array_map(fn ($table) => $this->pdo->exec("DELETE FROM shop_{$table}"), ['jobs', 'failed_jobs', 'orders']);
+        (new Process(['rm', '-rf', 'runtime', 'app/provider.php'], $this->directory->path))->finish();
+        $redis = ['type' => 'redis', 'host' => '127.0.0.1', 'port' => "{$this->redis->port}", 'password' => 'secret'];
+        $redis += ['select' => '2', 'timeout' => 0, 'persistent' => false, 'prefix' => 'ignored:'];
+        $main = $this->driver === 'redis' ? $redis : ['type' => 'database', 'table' => 'jobs', 'connection' => null];
+        $this->configure('queue', [
+            'default' => 'main',
+            'connections' => [
+                'main' => $settings + $main + ['queue' => 'default'],
+                'now' => ['type' => 'sync'],
+                'unused' => ['type' => 'redis', 'host' => 'nonsense://', 'queue' => 'default'],
+            ],
+            'failed' => ['type' => 'database', 'table' => 'failed_jobs'],
+        ]);
+        $this->configure('database', ['default' => 'db', 'connections' => ['db' => $this->login]]);
+        return $this;
+    }
+
+    /** `php think …`. With Delayer it has no phpredis. */
+    public function think(array $arguments, bool $delayer = true, array $options = []): Process
+    {
+        return $this->php([...$options, "{$this->directory->path}/think", ...$arguments], $delayer);
+    }
+
+    /** Runs code in the initialised app. */
+    public function script(string $code, bool $delayer = true, array $options = []): Process
+    {
+        $boot = 'use think\facade\{Cache, Db, Queue}; require "vendor/autoload.php";'
+            . '$app = (new think\App(getcwd()))->initialize();';
+        return $this->php([...$options, '-r', $boot . $code], $delayer);
+    }
+
+    public function log(): string
+    {
+        return implode(array_map('file_get_contents', glob("{$this->directory->path}/runtime/log/*.log")));
+    }
+
+    private function php(array $arguments, bool $delayer): Process
+    {
+        $extensions = ['pdo', 'mysqlnd', "pdo_{$this->login['type']}", 'mbstring', 'ctype', $delayer ? 'delayer' : 'redis'];
+        $options = [...Php::options($extensions), '-d', "auto_prepend_file={$this->directory->path}/classes.php"];
+        // `php -r` has no prepended file.
+        if (($position = array_search('-r', $arguments)) !== false) {
+            $arguments[$position + 1] = 'require "classes.php";' . $arguments[$position + 1];
+        }
+        return new Process([PHP_BINARY, ...$options, ...$arguments], $this->directory->path);
+    }
+
+    private function configure(string $name, array $config): void
+    {
+        $this->directory->write("config/{$name}.php", '<?php return ' . var_export($config, true) . ';');
+    }
+
+    private function startDatabase(string $kind, array $environment): void
+    {
+        [$this->data, $port] = [new Directory(), Process::freePort()];
+        $command = [dirname(__DIR__, 3) . '/scripts/database', $kind, $this->data->path, $port];
+        $this->database = new Process($command, null, $environment);
+        $dsn = Process::eventually($kind, fn () => @file_get_contents("{$this->data->path}/dsn"));
+        $this->pdo = new \PDO($dsn, 'test', '');
+        preg_match("/^{$kind}: (.*)/m", file_get_contents(dirname(__DIR__, 2) . '/jobs-table.txt'), $table);
+        $this->pdo->exec(str_replace('TABLE jobs', 'TABLE shop_jobs', $table[1]));
+        $this->pdo->exec('CREATE INDEX by_queue ON shop_jobs (queue)');
+        $this->pdo->exec('CREATE TABLE shop_orders (id INTEGER PRIMARY KEY)');
+        $key = explode(',', explode('(', $table[1], 2)[1])[0];
+        $this->pdo->exec("CREATE TABLE shop_failed_jobs
+            ({$key}, connection TEXT, queue TEXT, payload TEXT, exception TEXT, fail_time TEXT)");
+        $kind === 'sqlite' && $this->pdo->exec('PRAGMA journal_mode = WAL');
+        $database = ['mysql' => 'test', 'pgsql' => 'postgres', 'sqlite' => substr($dsn, 7)][$kind];
+        $this->login = ['type' => $kind, 'hostname' => '127.0.0.1', 'hostport' => $port, 'database' => $database];
+        $this->login += ['username' => 'test', 'password' => '', 'charset' => 'utf8mb4', 'prefix' => 'shop_'];
+    }
+}

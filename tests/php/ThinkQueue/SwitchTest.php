@@ -1,0 +1,88 @@
+<?php
+
+namespace Delayer\Tests\ThinkQueue;
+
+/** Switching on and off, and what Delayer adds. */
+final class SwitchTest extends TestCase
+{
+    public function testStatusSaysWhichDriverEachConnectionUsesAndWhy()
+    {
+        foreach (self::ALL as $driver) {
+            $this->assertStringMatchesFormat(
+                "Delayer %s\nmain: Delayer; its default queue has 0 delayed, 0 ready, 0 reserved, 0 dead\n"
+                . "now: stock driver, because the type sync needs no replacing\nunused: unusable: %s\n"
+                . "queue:work: starts jobs when they are due\n",
+                self::app($driver)->think(['delayer:status'])->finish()
+            );
+        }
+    }
+
+    public function testTheIniSettingSwitchesItOff()
+    {
+        [$app, $off] = [self::app('sqlite'), ['-d', 'delayer.think_queue=0']];
+        $status = $app->think(['delayer:status'], true, $off)->finish();
+        $this->assertStringContainsString('main: stock driver, because delayer.think_queue is off', $status);
+        $this->assertSame('think\queue\connector\Database', $app->script('echo Queue::connection()::class;', true, $off)->finish());
+    }
+
+    public function testAnAppKeepsItsOwnBindings()
+    {
+        $app = self::app('redis');
+        $app->directory->write('app/provider.php', '<?php class OwnWorker extends think\queue\Worker {}
+            return [think\queue\Worker::class => OwnWorker::class, "queue" => think\Queue::class];');
+        $this->assertStringContainsString('because the worker is OwnWorker', $app->think(['delayer:status'])->finish());
+        $app->script('Queue::push("Probe@quiet", "ran");')->finish();
+        $this->assertSame(['ran'], self::saidAfter(1, $app->think(['queue:work', '--sleep', '0.1'])));
+    }
+
+    public function testARequestThatIgnoresTheQueueLoadsNoDriver()
+    {
+        $loaded = self::app('redis')->script('echo implode(",", preg_grep("/^Delayer.Think/", get_declared_classes()));');
+        $this->assertSame('Delayer\ThinkQueue\Boot', str_replace(',Delayer\ThinkQueue\StatusCommand', '', $loaded->finish()));
+    }
+
+    /** Swoole itself is not installed: a class of its name says whether this is a coroutine. */
+    public function testACoroutineGetsTheStockDriver()
+    {
+        $output = self::app('sqlite')->script('eval("namespace Swoole;
+            class Coroutine { static \$id = -1; static function getCid() { return self::\$id; } }");
+            echo Queue::connection()::class, " "; Swoole\Coroutine::$id = 1; echo Queue::connection()::class;')->finish();
+        $this->assertSame('Delayer\ThinkQueue\DatabaseConnector think\queue\connector\Database', $output);
+    }
+
+    public function testAnIdleWorkerDoesNotWaitOutItsSleepOnAnyOfItsQueues()
+    {
+        foreach (self::ALL as $driver) {
+            $app = self::app($driver, ['block_for' => 600]);
+            $worker = $app->think(['queue:work', '--queue', 'first,second', '--sleep', '600', '--timeout', '900']);
+            usleep(300_000);
+            $app->script('Queue::later(0.4, "Probe@timed", microtime(true) + 0.4, "second");')->finish();
+            $this->assertGreaterThanOrEqual(0, self::saidAfter(1, $worker)[0], 'milliseconds late');
+        }
+    }
+
+    public function testAWaitingJobIsCancelledByItsId()
+    {
+        foreach (self::ALL as $driver) {
+            $output = self::app($driver)->script('
+                $ids = [Queue::later(60, "Probe", "", "q"), Queue::push("Probe", "", "q")];
+                Queue::later(60, "Probe", $ids, "q");
+                echo json_encode([...array_map(fn ($id) => Queue::cancel($id, "q"), [...$ids, $ids[0]]), Queue::size("q")]);');
+            $this->assertSame('[true,true,false,1]', $output->finish());
+        }
+    }
+
+    public function testQueueListenRunsJobs()
+    {
+        $app = self::app('sqlite');
+        $app->script('Queue::push("Probe@quiet", "heard");')->finish();
+        // It starts each worker with the machine's own php.ini.
+        $app->directory->write('delayer.ini', 'extension=' . \Delayer\Tests\Support\Php::extension()
+            . "\nauto_prepend_file={$app->directory->path}/classes.php");
+        putenv("PHP_INI_SCAN_DIR=:{$app->directory->path}");
+        $listener = $app->think(['queue:listen', '--sleep', '1']);
+        putenv('PHP_INI_SCAN_DIR');
+        $listener->waitFor('Processed');
+        $this->assertSame(['heard'], self::said($listener));
+    }
+}

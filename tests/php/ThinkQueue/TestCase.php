@@ -1,0 +1,52 @@
+<?php
+
+namespace Delayer\Tests\ThinkQueue;
+
+use Delayer\Tests\Support\Process;
+use Delayer\Tests\Support\ThinkApp;
+
+abstract class TestCase extends \PHPUnit\Framework\TestCase
+{
+    protected const ALL = ['redis', 'mysql', 'pgsql', 'sqlite'];
+    protected const BOTH = ['redis', 'mysql'];
+
+    private static array $apps = [];
+
+    protected function setUp(): void
+    {
+        ThinkApp::vendor() || $this->markTestSkipped(ThinkApp::ABSENT);
+    }
+
+    protected static function app(string $driver, array $settings = []): ThinkApp
+    {
+        return (self::$apps[$driver] ??= new ThinkApp($driver))->reset($settings);
+    }
+
+    /** What jobs and listeners have printed. */
+    protected static function said(Process ...$processes): array
+    {
+        preg_match_all('/^> (.*)$/m', implode(array_map(fn ($process) => $process->output(), $processes)), $lines);
+        return $lines[1];
+    }
+
+    /** Waits until the workers have said so many lines, stops them, and returns the lines. */
+    protected static function saidAfter(int $lines, Process ...$workers): array
+    {
+        try {
+            Process::eventually("{$lines} lines", function () use ($lines, $workers) {
+                usleep($lines > 1000 ? 300_000 : 0);
+                return count(self::said(...$workers)) >= $lines || !$workers[0]->isRunning();
+            }, 30 + $lines / 1000);
+        } catch (\RuntimeException $error) {
+            self::fail($error->getMessage() . ': ' . substr($workers[0]->output(), -2000));
+        }
+        array_map(fn ($worker) => $worker->signal(SIGTERM), $workers);
+        array_map(fn ($worker) => $worker->finish(), $workers);
+        return self::said(...$workers);
+    }
+
+    protected function assertSize(int $expected, ThinkApp $app): void
+    {
+        $this->assertSame("{$expected}", $app->script('echo Queue::size();')->finish(), $app->driver);
+    }
+}

@@ -1,0 +1,129 @@
+<?php
+
+namespace Delayer\Tests\ThinkQueue;
+
+use Delayer\Tests\Support\ThinkApp;
+
+/** The same scenarios with the extension off and on: the app must see no difference. */
+final class UnchangedAppTest extends TestCase
+{
+    public function testTheOrderIsPolledUntilItIsPaid()
+    {
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            $app->script('Queue::later(1, app\job\CheckOrder::class, ["oid" => 123], "checkOrder");', $delayer)->finish();
+            $worker = $app->think(['queue:work', '--queue', 'checkOrder', '--sleep', '0.1'], $delayer);
+            $worker->waitFor('Processed');
+            $app->script('Cache::set("paid:123", true);', $delayer)->finish();
+            $worker->waitFor('settled');
+            self::saidAfter(0, $worker);
+            return preg_replace('/^\[.*\] /m', '', $worker->output());
+        }, "order 123 settled at attempt 2");
+    }
+
+    public function testJobsOfEveryKindAndTheirEvents()
+    {
+        putenv('EVENTS=1');
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            $pushed = $app->script('
+                $ids = [Queue::push("probe", ["a" => 1]), Queue::later(0, "app\job\Probe@anything", 5)];
+                Queue::push(new app\job\Mail("me"));
+                Queue::bulk(["Probe@quiet", "Probe@deletesThenReleases"], "bulk");
+                Queue::push("Probe@throws", "x");
+                Queue::pushOn("second", "Probe", null);
+                Queue::later(new DateInterval("PT1H"), "Probe");
+                Queue::later(new DateTime("+1 hour"), "Probe");
+                Queue::connection("now")->push("Probe@quiet", "sync");
+                $ids[] = Queue::pushRaw(\'{"attempts":0,"id":"raw","data":"raw","job":"Probe@quiet"}\');
+                echo json_encode([array_map("boolval", $ids), Queue::size(), Queue::size("second")]);', $delayer)->finish();
+            $worker = $app->think(['queue:work', '--queue', 'default,second', '--tries', '2', '--sleep', '0.1'], $delayer);
+            return [$pushed, self::saidAfter(32, $worker), $app->script('echo Queue::size();', $delayer)->finish()];
+        }, 'JobFailed of the same');
+        putenv('EVENTS');
+    }
+
+    public function testFailedJobsAreLoggedListedRetriedAndForgotten()
+    {
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            $run = fn (...$arguments) => $app->think($arguments, $delayer)->finish();
+            $failed = fn () => $app->pdo->query('SELECT connection, queue FROM shop_failed_jobs')->fetchAll();
+            $app->script('Queue::push("Probe@throws", "x");', $delayer)->finish();
+            $run('queue:work', '--once', '--tries', '1');
+            $seen = [$failed(), str_contains($run('queue:failed'), 'Probe@throws')];
+            $run('queue:retry', 'all');
+            $seen[] = [$failed(), str_contains($run('queue:work', '--once', '--tries', '1'), 'throws 1')];
+            $run('queue:flush');
+            return [...$seen, $failed()];
+        }, '"main"');
+    }
+
+    public function testAJobThatDoesNothingComesBackAfterRetryAfter()
+    {
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            $app->reset(['retry_after' => '1'])->script('Queue::push("Probe@forgets");', $delayer)->finish();
+            return self::saidAfter(2, $app->think(['queue:work', '--sleep', '0.1'], $delayer));
+        }, 'forgets 2');
+    }
+
+    public function testPushAndDeleteShareTheAppsTransaction()
+    {
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            return $app->script('
+                Db::startTrans(); Queue::push("Probe"); Db::rollback(); echo Queue::size();
+                Db::transaction(fn () => Queue::push("Probe")); echo Queue::size();
+                $job = Queue::pop();
+                Db::startTrans(); $job->delete(); Db::rollback(); echo Queue::size();
+                $job->release(); echo Queue::size();
+                $job = Queue::pop();
+                Db::transaction(fn () => $job->delete()); echo Queue::size();', $delayer)->finish();
+        }, '01110', ['mysql', 'sqlite']);
+    }
+
+    public function testConnectorsAndJobsAreInstancesOfTheStockClasses()
+    {
+        $this->compare(function (ThinkApp $app, bool $delayer) {
+            return $app->script('
+                Queue::push("Probe");
+                [$connector, $job] = [Queue::connection(), Queue::pop()];
+                $stock = fn ($object) => array_values(preg_grep("/^think/", [$object::class, ...class_parents($object)]));
+                $fields = (fn () => [$this->default, $this->retryAfter])->call($connector);
+                echo json_encode([$stock($connector), $stock($job), $fields, array_keys($job->payload()), $job->getQueue()]);
+                $app->config->set(["connections" => ["main" => ["type" => "sync"]]], "queue");
+                echo Queue::forgetDriver()->connection()::class;', $delayer)->finish();
+        }, 'Sync');
+    }
+
+    public function testRestartStopsTheWorkerBeforeItsNextJob()
+    {
+        $app = self::app('redis');
+        $worker = $app->think(['queue:work', '--sleep', '30']);
+        \Delayer\Tests\Support\Process::eventually('an idle worker', fn () => $app->redis->info('blocked_clients'));
+        $app->think(['queue:restart'])->finish();
+        $app->script('Queue::push("Probe");')->finish();
+        $this->assertSame('', $worker->finish(20));
+        $this->assertSize(1, $app);
+    }
+
+    public function testStockAndDelayerProcessesShareAQueueAndItsJobsInFlight()
+    {
+        foreach (self::BOTH as $driver) {
+            foreach ([true, false] as $first) {
+                $app = self::app($driver, ['retry_after' => 1]);
+                $app->script('Queue::push("Probe@quiet", "held"); Queue::pop();
+                    Queue::push("Probe@quiet", "ready"); Queue::later(1, "Probe@quiet", "delayed");', $first)->finish();
+                $said = self::saidAfter(3, $app->think(['queue:work', '--sleep', '0.1'], !$first));
+                $this->assertEqualsCanonicalizing(['held', 'ready', 'delayed'], $said);
+                $this->assertSize(0, $app);
+            }
+        }
+    }
+
+    private function compare(callable $scenario, string $expected, array $drivers = self::BOTH): void
+    {
+        extension_loaded('redis') || $this->markTestSkipped('phpredis is absent');
+        foreach ($drivers as $driver) {
+            $stock = $scenario(self::app($driver), false);
+            $this->assertStringContainsString($expected, json_encode($stock));
+            $this->assertSame($stock, $scenario(self::app($driver), true), $driver);
+        }
+    }
+}
