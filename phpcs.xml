@@ -10,7 +10,7 @@
   <rule ref="PSR12"/>
   <rule ref="Generic.Files.LineLength">
     <properties>
-      <property name="lineLimit" value="130"/>
+      <property name="lineLimit" value="140"/>
     </properties>
   </rule>
   <!-- A stub is one file of many classes, with empty bodies and the original client's names. -->

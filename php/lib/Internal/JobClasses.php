@@ -88,9 +88,9 @@ final class JobClasses
         if (!is_callable([$instance, $method])) {
             throw new InvalidArgumentException('the job class ' . $instance::class . " has no method {$method}");
         }
-        /** @var \Closure $closure */
-        $closure = $instance->{$method}(...); // @mago-expect analysis:string-member-selector
-        (new \ReflectionFunction($closure))->invokeArgs($arguments);
+        /** @var callable(mixed...): mixed $callable */
+        $callable = [$instance, $method];
+        (new \ReflectionFunction($callable(...)))->invokeArgs($arguments);
     }
 
     /** With think-queue installed, its Job is a class of its own, and what job classes expect. */

@@ -17,6 +17,12 @@ trait Connection
 {
     private Store $store;
 
+    public function size(mixed $queue = null): int
+    {
+        $counts = $this->store->stats($this->name($queue));
+        return $counts['delayed'] + $counts['ready'] + $counts['reserved'];
+    }
+
     /** Cancels a waiting job by the id that `push` or `later` returned. False when there is none. */
     public function cancel(string|int $id, string|int|null $queue = null): bool
     {

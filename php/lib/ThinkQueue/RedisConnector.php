@@ -36,12 +36,6 @@ class RedisConnector extends \think\queue\connector\Redis
         return $name === 'redis' ? $this->redis = parent::__make($this->config)->redis : null;
     }
 
-    public function size(mixed $queue = null): int
-    {
-        $counts = $this->store->stats($this->name($queue));
-        return $counts['delayed'] + $counts['ready'] + $counts['reserved'];
-    }
-
     public function push(mixed $job, mixed $data = '', mixed $queue = null): mixed
     {
         return $this->later(0, $job, $data, $queue);

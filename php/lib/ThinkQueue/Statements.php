@@ -46,12 +46,17 @@ final class Statements
     public static function run(int $handle, string $sql, array $parameters): int|array
     {
         $self = (self::$open[$handle] ?? null)?->get() ?? throw new \LogicException('the queue connection is gone');
-        for ($isRetry = false;; $isRetry = true) {
-            try {
-                return $self->execute($sql, $parameters);
-            } catch (\PDOException $error) {
-                $self->recover($error, $sql, $isRetry);
+        try {
+            return $self->execute($sql, $parameters);
+        } catch (\PDOException $error) {
+            if (!$self->recover($error)) {
+                throw $self->asOrmError($error, $sql);
             }
+        }
+        try {
+            return $self->execute($sql, $parameters);
+        } catch (\PDOException $error) {
+            throw $self->asOrmError($error, $sql);
         }
     }
 
@@ -88,20 +93,23 @@ final class Statements
         return str_starts_with($sql, 'SELECT') ? $statement->fetchAll(\PDO::FETCH_NUM) : $statement->rowCount();
     }
 
-    /** Returns when the statement is to be tried again, as the ORM would with break_reconnect. */
-    private function recover(\PDOException $error, string $sql, bool $isRetry): void
+    /** Whether the statement is to be tried again, as the ORM would with break_reconnect. */
+    private function recover(\PDOException $error): bool
     {
-        $inTransaction = (new \ReflectionProperty($this->db, 'transTimes'))->getValue($this->db) > 0;
+        $inTransaction = (int) (new \ReflectionProperty($this->db, 'transTimes'))->getValue($this->db) > 0;
         $isLost = preg_match('/gone away|Lost connection|closed the connection|no connection|terminat/', $error->getMessage());
-        $retries = !$isRetry && !$inTransaction && $this->orm('isBreak', $error) === true;
+        $retries = !$inTransaction && $this->orm('isBreak', $error) === true;
         [$this->pdo, $this->prepared] = [null, []];
         if ($retries || ($isLost === 1 && !$inTransaction)) {
             // The next statement connects anew, where a stock worker would fail for ever.
             $this->db->close();
         }
-        if (!$retries) {
-            throw new \think\db\exception\PDOException($error, (array) $this->db->getConfig(), $sql);
-        }
+        return $retries;
+    }
+
+    private function asOrmError(\PDOException $error, string $sql): \Exception
+    {
+        return new \think\db\exception\PDOException($error, (array) $this->db->getConfig(), $sql);
     }
 
     /** What relay.php needs to reach the primary. */

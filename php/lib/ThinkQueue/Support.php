@@ -15,7 +15,7 @@ final class Support
         \think\Queue::class => ['driver', 'createDriver', 'forgetDriver'],
         \think\queue\Worker::class => ['getNextJob', 'sleep'],
         Redis::class => ['size', 'push', 'pushRaw', 'later', 'laterRaw', 'bulk', 'pop', 'createPayload', 'getRandomId'],
-        \think\queue\connector\Database::class => ['pushToDatabase', 'bulk', 'pop', 'createPayload'],
+        \think\queue\connector\Database::class => ['size', 'pushToDatabase', 'bulk', 'pop', 'createPayload'],
         \think\queue\job\Redis::class => ['fire', 'delete', 'release', 'attempts', 'getReservedJob'],
         \think\queue\job\Database::class => ['fire', 'delete', 'release'],
     ];
@@ -29,7 +29,8 @@ final class Support
     {
         $class = self::obstacle() === null ? Worker::class : \think\queue\Worker::class;
         // Some containers pass null for the optional cache, which turns off queue:restart.
-        return $app->invokeClass($class, array_map($app->make(...), ['queue', 'event', \think\exception\Handle::class, 'cache']));
+        $parts = [\think\Queue::class, \think\Event::class, \think\exception\Handle::class, \think\Cache::class];
+        return $app->invokeClass($class, array_map($app->make(...), $parts));
     }
 
     /** Why the stock drivers must stay, or null. */
@@ -41,7 +42,7 @@ final class Support
         $unsupported = 'this version of think-queue is not supported; 3.0.5 and later 3.0 releases are';
         foreach (self::OVERRIDDEN as $class => $methods) {
             foreach ($methods as $method) {
-                if (!method_exists($class, $method) || (new \ReflectionMethod($class, $method))->hasReturnType()) {
+                if (!method_exists($class, $method) || (new \ReflectionMethod((string) $class, $method))->hasReturnType()) {
                     return $unsupported;
                 }
             }

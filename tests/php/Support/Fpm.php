@@ -24,14 +24,8 @@ final class Fpm
         $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, PHP_BINDIR . '/../sbin/php-fpm'];
         $program = current(array_filter($programs, 'is_executable')) ?: 'php-fpm';
         $this->process = new Process([$program, '-F', '-R', '-y', $config, ...Php::options($extensions), ...$options]);
+        $this->process->stopSignal = SIGTERM;
         $this->process->waitFor('ready to handle connections');
-    }
-
-    public function __destruct()
-    {
-        // SIGKILL would leave the children running.
-        $this->process->signal(SIGTERM);
-        $this->process->wait();
     }
 
     /** Runs a script as one request, and returns the body of the response. */

@@ -6,6 +6,8 @@ namespace Delayer\Tests\Support;
 final class Process
 {
     public readonly int $pid;
+    /** A process with children of its own needs SIGTERM, to end them too. */
+    public int $stopSignal = SIGKILL;
     private $handle;
     private string $log;
     private int $owner;
@@ -23,8 +25,8 @@ final class Process
     public function __destruct()
     {
         if ($this->owner === getmypid()) {
-            $this->signal(SIGKILL);
-            proc_close($this->handle);
+            $this->signal($this->stopSignal);
+            $this->status = proc_close($this->handle);
             unlink($this->log);
         }
     }

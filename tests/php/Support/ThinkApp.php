@@ -8,10 +8,10 @@ final class ThinkApp
     public const ABSENT = 'ThinkPHP with think-queue is absent: Composer could not install it in examples/thinkphp, '
         . 'and DELAYER_THINK_VENDOR names no vendor directory';
 
+    private ?Process $database = null;
     public readonly Directory $directory;
     public readonly RedisServer $redis;
     public readonly \PDO $pdo;
-    private ?Process $database = null;
     private Directory $data;
     private array $login;
 
@@ -30,12 +30,6 @@ final class ThinkApp
         $this->directory->write('classes.php', '<?php spl_autoload_register(fn ($class) =>
             is_file($file = __DIR__ . "/" . strtr($class, "\\\\", "/") . ".php") && require $file, true, true);');
         $this->reset();
-    }
-
-    public function __destruct()
-    {
-        $this->database->signal(SIGTERM);
-        $this->database->wait();
     }
 
     public static function vendor(): ?string
@@ -106,6 +100,7 @@ final class ThinkApp
         [$this->data, $port] = [new Directory(), Process::freePort()];
         $command = [dirname(__DIR__, 3) . '/scripts/database', $kind, $this->data->path, $port];
         $this->database = new Process($command, null, $environment);
+        $this->database->stopSignal = SIGTERM;
         $dsn = Process::eventually($kind, fn () => @file_get_contents("{$this->data->path}/dsn"));
         $this->pdo = new \PDO($dsn, 'test', '');
         preg_match("/^{$kind}: (.*)/m", file_get_contents(dirname(__DIR__, 2) . '/jobs-table.txt'), $table);
@@ -118,6 +113,6 @@ final class ThinkApp
         $kind === 'sqlite' && $this->pdo->exec('PRAGMA journal_mode = WAL');
         $database = ['mysql' => 'test', 'pgsql' => 'postgres', 'sqlite' => substr($dsn, 7)][$kind];
         $this->login = ['type' => $kind, 'hostname' => '127.0.0.1', 'hostport' => $port, 'database' => $database];
-        $this->login += ['username' => 'test', 'password' => '', 'charset' => 'utf8mb4', 'prefix' => 'shop_'];
+        $this->login += ['username' => 'test', 'password' => '', 'charset' => 'utf8mb4', 'prefix' => 'shop_', 'trigger_sql' => false];
     }
 }

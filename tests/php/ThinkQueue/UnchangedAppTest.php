@@ -25,20 +25,20 @@ final class UnchangedAppTest extends TestCase
         putenv('EVENTS=1');
         $this->compare(function (ThinkApp $app, bool $delayer) {
             $pushed = $app->script('
-                $ids = [Queue::push("probe", ["a" => 1]), Queue::later(0, "app\job\Probe@anything", 5)];
+                $ids = [Queue::push("probe", ["a" => 1]), Queue::push("app\job\Probe@anything", 5)];
                 Queue::push(new app\job\Mail("me"));
-                Queue::bulk(["Probe@quiet", "Probe@deletesThenReleases"], "bulk");
+                Queue::bulk(["Probe@quiet", "Probe@quiet"], "bulk");
                 Queue::push("Probe@throws", "x");
                 Queue::pushOn("second", "Probe", null);
+                Queue::pushOn("second", "Probe@deletesThenReleases");
                 Queue::later(new DateInterval("PT1H"), "Probe");
                 Queue::later(new DateTime("+1 hour"), "Probe");
                 Queue::connection("now")->push("Probe@quiet", "sync");
                 $ids[] = Queue::pushRaw(\'{"attempts":0,"id":"raw","data":"raw","job":"Probe@quiet"}\');
                 echo json_encode([array_map("boolval", $ids), Queue::size(), Queue::size("second")]);', $delayer)->finish();
             $worker = $app->think(['queue:work', '--queue', 'default,second', '--tries', '2', '--sleep', '0.1'], $delayer);
-            return [$pushed, self::saidAfter(32, $worker), $app->script('echo Queue::size();', $delayer)->finish()];
+            return [$pushed, self::saidAfter(35, $worker), $app->script('echo Queue::size();', $delayer)->finish()];
         }, 'JobFailed of the same');
-        putenv('EVENTS');
     }
 
     public function testFailedJobsAreLoggedListedRetriedAndForgotten()
@@ -115,6 +115,11 @@ final class UnchangedAppTest extends TestCase
                 $this->assertSize(0, $app);
             }
         }
+    }
+
+    protected function tearDown(): void
+    {
+        putenv('EVENTS');
     }
 
     private function compare(callable $scenario, string $expected, array $drivers = self::BOTH): void

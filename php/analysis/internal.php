@@ -1,0 +1,36 @@
+<?php
+
+// The native class that the think-queue glue stands on; see php/src/think/store.rs.
+
+namespace Delayer\Internal;
+
+use Delayer\Job;
+
+class Store
+{
+    public function openRedis(object $settings, mixed $retryAfter): void {}
+    /** @param list<string> $php */
+    public function openDatabase(int $handle, mixed $retryAfter, string $driver, string $table, array $php, string $login): void {}
+    /** @param list<string> $payloads */
+    public function push(string $queue, array $payloads, mixed $delay): void {}
+    /** @param list<string> $payloads */
+    public function pushAfterTransaction(string $queue, array $payloads, mixed $delay, int $grace): ?float {}
+    /** @param list<string> $payloads */
+    public function reschedule(string $queue, array $payloads, float $time): void {}
+    public function watchTransactions(): void {}
+    public function reserve(string $queue, float $wait): ?Job {}
+    /** @param list<string> $queues */
+    public function wait(array $queues, float $seconds): void {}
+    public function remove(string $queue, string|int $id): bool {}
+    /** @return array{delayed: int, ready: int, reserved: int, dead: int, expired: int} */
+    public function stats(string $queue): array {}
+    /** @return list<array<string, mixed>> */
+    public function deadLetters(string $queue, int $max, int $offset): array {}
+    /** @param string|list<string> $keys */
+    public function retryDead(string $queue, string|array $keys): int {}
+    /** @param string|list<string> $keys */
+    public function deleteDead(string $queue, string|array $keys): int {}
+    public function token(Job $job): string {}
+    public function fault(Job $job): ?string {}
+    public function stopRenewing(Job $job): void {}
+}

@@ -1,0 +1,176 @@
+<?php
+
+// What the type checker needs to know of classes that only apps install: the members that the glue uses.
+
+namespace think {
+    class Container
+    {
+        public static function getInstance(): self {}
+        public function bound(string $name): bool {}
+        public function exists(string $name): bool {}
+        public function bind(string $name, \Closure $factory): self {}
+        /**
+         * @template T of object
+         * @param class-string<T> $name
+         * @return T
+         */
+        public function make(string $name): object {}
+        /** @param list<mixed> $arguments */
+        public function invokeClass(string $class, array $arguments): object {}
+    }
+    class App extends Container
+    {
+        public Config $config;
+    }
+    class Config
+    {
+        public function get(string $name, mixed $default): mixed {}
+    }
+    class Cache {}
+    class Event {}
+    class Console
+    {
+        public static function starting(\Closure $callback): void {}
+        /** @param list<class-string> $commands */
+        public function addCommands(array $commands): void {}
+    }
+    class Db
+    {
+        public function connect(?string $name): object {}
+        /** @return array<string, object> */
+        public function getInstance(): array {}
+    }
+    class Queue
+    {
+        public function __construct(protected App $app) {}
+        public function connection(?string $name): queue\Connector {}
+        /** @param string|list<string>|null $name */
+        public function forgetDriver(mixed $name = null): self {}
+        protected function driver(?string $name = null): mixed {}
+        protected function createDriver(string $name): mixed {}
+        protected function resolveType(string $name): mixed {}
+        protected function resolveConfig(string $name): mixed {}
+    }
+}
+
+namespace think\console {
+    class Input {}
+    class Output
+    {
+        public const OUTPUT_RAW = 1;
+        public function writeln(string $line, int $type = 0): void {}
+    }
+    class Command
+    {
+        protected \think\App $app;
+        public function __construct() {}
+        public function setName(string $name): self {}
+        public function setDescription(string $description): self {}
+        protected function configure(): void {}
+        protected function execute(Input $input, Output $output): int {}
+    }
+}
+
+namespace think\db {
+    class Query
+    {
+        public function getTable(): string {}
+    }
+    class PDOConnection
+    {
+        public function name(string $table): Query {}
+        public function getPdo(): \PDO|false {}
+        public function getConfig(): mixed {}
+        public function close(): void {}
+    }
+}
+
+namespace think\db\connector {
+    class Mysql extends \think\db\PDOConnection {}
+    class Pgsql extends \think\db\PDOConnection {}
+    class Sqlite extends \think\db\PDOConnection {}
+}
+
+namespace think\db\exception {
+    class PDOException extends \Exception
+    {
+        /** @param array<array-key, mixed> $config */
+        public function __construct(\PDOException $cause, array $config, string $sql) {}
+    }
+}
+
+namespace think\exception {
+    class Handle
+    {
+        public function report(\Throwable $error): void {}
+    }
+}
+
+namespace think\queue {
+    class Connector
+    {
+        protected \think\App $app;
+        protected mixed $connection;
+        protected mixed $default;
+        protected mixed $retryAfter;
+        public function setApp(\think\App $app): self {}
+        public function setConnection(string $name): self {}
+        protected function createPayload(mixed $job, mixed $data = ''): string {}
+        /** @return array<string, mixed> */
+        protected function createPayloadArray(mixed $job, mixed $data): array {}
+    }
+    abstract class Job
+    {
+        protected string $queue = '';
+        protected string $connection = '';
+        protected bool $deleted = false;
+        protected bool $released = false;
+        public function fire(): void {}
+        public function delete(): void {}
+        /** @param int|float|string|\DateTimeInterface|\DateInterval $delay */
+        public function release(mixed $delay = 0): void {}
+        public function markAsFailed(): void {}
+    }
+    class Worker
+    {
+        protected \think\exception\Handle $handle;
+        public function __construct() {}
+        public function sleep(mixed $seconds): void {}
+        protected function getNextJob(mixed $connector, mixed $queue): mixed {}
+    }
+}
+
+namespace think\queue\connector {
+    class Redis extends \think\queue\Connector
+    {
+        protected mixed $redis;
+        protected mixed $blockFor;
+        public static function __make(mixed $config): self {}
+        protected function laterRaw(mixed $delay, mixed $payload, mixed $queue = null): mixed {}
+        protected function getRandomId(): string {}
+    }
+    class Database extends \think\queue\Connector
+    {
+        protected mixed $table;
+        public function __construct(object $db, mixed $table, mixed $default, mixed $retryAfter) {}
+        protected function pushToDatabase(mixed $queue, mixed $payload, mixed $delay = 0, mixed $attempts = 0): mixed {}
+    }
+}
+
+namespace think\queue\job {
+    class Redis extends \think\queue\Job
+    {
+        public function __construct(object $app, object $redis, string $body, string $member, mixed $connection, mixed $queue) {}
+    }
+    class Database extends \think\queue\Job
+    {
+        public function __construct(object $app, object $database, object $row, mixed $connection, mixed $queue) {}
+    }
+}
+
+namespace Swoole {
+    class Coroutine
+    {
+        public static function getCid(): int {}
+    }
+}
