@@ -1,10 +1,12 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::{Lent, Transport};
 use crate::{Error, Result, time};
 
 const DEFAULT_PORT: u16 = 6379;
@@ -29,6 +31,8 @@ pub struct Endpoint {
     pub key_prefix: String,
     /// Whether to poll briefly for a reply before sleeping, for as long as that pays.
     pub busy_wait: bool,
+    /// The caller's connection. With one, only `key_prefix` counts.
+    pub lent: Option<Lent>,
 }
 
 impl Address {
@@ -68,7 +72,13 @@ impl Endpoint {
             timeout: Self::DEFAULT_TIMEOUT,
             key_prefix: String::new(),
             busy_wait: true,
+            lent: None,
         }
+    }
+
+    /// The Redis behind a connection that the caller has opened and logged in.
+    pub fn over(transport: Arc<dyn Transport>) -> Self {
+        Self { lent: Some(Lent(transport)), ..Self::new(Address::Unix(PathBuf::new())) }
     }
 
     /// Reads `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, with settings in the query.
@@ -129,6 +139,7 @@ impl Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.address {
+            _ if self.lent.is_some() => f.write_str("the caller's connection"),
             Address::Tcp { host, port, .. } if host.contains(':') => write!(f, "[{host}]:{port}"),
             Address::Tcp { host, port, .. } => write!(f, "{host}:{port}"),
             Address::Unix(path) => path.display().fmt(f),

@@ -14,6 +14,8 @@ use crate::{ErrorKind, Interrupt, Result, interrupt, random_id};
 const RETRY_PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(250)];
 /// Sessions kept for reuse; any more are closed after their call.
 const MAX_RESTING: usize = 64;
+/// How often a consumer on the caller's connection asks whether it was woken.
+const LENT_POLL: Duration = Duration::from_millis(50);
 
 /// Names one call to a script, so that Redis recognises it when it is sent again.
 #[derive(Clone, Debug)]
@@ -75,7 +77,7 @@ impl Pool {
     pub fn connect(&self) -> Result<()> {
         let mut session = self.session();
         session.line.connection.take_if(|connection| connection.is_closed());
-        session.connection().map(drop)
+        session.connect()
     }
 }
 
@@ -97,7 +99,7 @@ impl Session<'_> {
     /// Sends a request until it is answered, reconnecting as needed. It must be safe to repeat.
     pub fn execute(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
         // A server that cannot be reached at all is reported at once.
-        self.connection()?;
+        self.connect()?;
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {
             match self.attempt(request) {
@@ -122,7 +124,10 @@ impl Session<'_> {
     }
 
     fn exchange(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        self.connection()?;
+        if let Some(lent) = &self.pool.endpoint.lent {
+            return lent.exchange(request);
+        }
+        self.connect()?;
         // Out of the line while in use, so that an error or a panic leaves none that is out of step.
         let mut connection = self.line.connection.take().expect("just connected");
         connection.send(&request.packed)?;
@@ -131,12 +136,11 @@ impl Session<'_> {
         Ok(replies)
     }
 
-    fn connection(&mut self) -> Result<&mut Connection> {
-        let connection = match self.line.connection.take() {
-            Some(connection) => connection,
-            None => Connection::open(&self.pool.endpoint)?,
-        };
-        Ok(self.line.connection.insert(connection))
+    fn connect(&mut self) -> Result<()> {
+        if self.line.connection.is_none() && self.pool.endpoint.lent.is_none() {
+            self.line.connection = Some(Connection::open(&self.pool.endpoint)?);
+        }
+        Ok(())
     }
 
     /// Sleeps until `deadline` or the interrupt. Returns true when something is pushed to `list`.
@@ -144,6 +148,9 @@ impl Session<'_> {
     /// The timer is ours because Redis's fires only ten times a second. No job travels this way, so
     /// the blocked command can stay in place from one sleep to the next.
     pub fn sleep(&mut self, list: &[u8], deadline: Instant, interrupt: &dyn Interrupt) -> Result<bool> {
+        if self.pool.endpoint.lent.is_some() {
+            return self.poll(list, deadline, interrupt);
+        }
         if self.line.connection.as_mut().is_some_and(Connection::take_signal) {
             interrupt.on_signal();
         }
@@ -175,6 +182,20 @@ impl Session<'_> {
         }
         self.line.listener = Some(listener);
         Ok(woken)
+    }
+
+    /// A blocking command would keep the caller's only connection from everyone else.
+    fn poll(&mut self, list: &[u8], deadline: Instant, interrupt: &dyn Interrupt) -> Result<bool> {
+        let request = Request::plain([&*redis::cmd("LPOP").arg(list)]);
+        loop {
+            interrupt::sleep(deadline.min(Instant::now() + LENT_POLL), None, interrupt);
+            if interrupt.is_set() || Instant::now() >= deadline {
+                return Ok(false);
+            }
+            if self.execute(&request)? != [Value::Nil] {
+                return Ok(true);
+            }
+        }
     }
 }
 

@@ -14,10 +14,16 @@ use crate::scheduler::{Consumer, Look};
 use crate::store::{Settlement, Take};
 use crate::{Job, Result, time};
 
-/// A pop that failed after it may have taken jobs. The next like it asks for its receipt.
-pub(super) struct UnansweredPop {
+/// Pops that failed after they may have taken jobs. The next pop of a topic asks for their receipts.
+#[derive(Default)]
+pub(super) struct UnansweredPops {
+    calls: Vec<UnansweredPop>,
+    /// Jobs from those receipts that no pop has had room for yet.
+    recovered: Vec<Job>,
+}
+
+struct UnansweredPop {
     topics: Vec<Vec<u8>>,
-    max: usize,
     id: CallId,
 }
 
@@ -125,25 +131,37 @@ impl<'a> TopicConsumer<'a> {
         if look.as_ref().is_err_and(|error| error.outcome_is_unknown()) {
             self.session.rename();
             let topics = self.take.topics.iter().map(|topic| topic.to_vec()).collect();
-            lock(self.store.unanswered_pops.get()).push(UnansweredPop { topics, max, id });
+            lock(self.store.unanswered_pops.get()).calls.push(UnansweredPop { topics, id });
         }
         look
     }
 
-    fn unanswered_pop(&self, max: usize) -> Option<UnansweredPop> {
-        let mut unanswered = lock(self.store.unanswered_pops.get());
-        let position = unanswered.iter().position(|pop| pop.max <= max && pop.topics == self.take.topics)?;
-        Some(unanswered.remove(position))
+    /// Up to `max` jobs that failed pops took from these topics, whatever else those pops asked for.
+    fn recover(&self, max: usize) -> Result<Vec<Job>> {
+        let wanted = |topic: &[u8]| self.take.topics.contains(&topic);
+        loop {
+            let mut unanswered = lock(self.store.unanswered_pops.get());
+            let overlaps = |pop: &mut UnansweredPop| pop.topics.iter().any(|topic| wanted(topic));
+            let Some(pop) = unanswered.calls.extract_if(.., overlaps).next() else {
+                return Ok(unanswered.recovered.extract_if(.., |job| wanted(&job.topic)).take(max).collect());
+            };
+            drop(unanswered);
+            // Asking for no job gets the first answer, and takes nothing if there was none.
+            let topics: Vec<_> = pop.topics.iter().map(Vec::as_slice).collect();
+            let mut asker = TopicConsumer::new(self.store, Take::now(&topics, 0), None, &[]);
+            let look = asker.call_as_pop(pop.id, 0, false, false)?;
+            lock(self.store.unanswered_pops.get()).recovered.extend(look.jobs);
+        }
     }
 }
 
 impl Consumer for TopicConsumer<'_> {
     fn look(&mut self, max: usize, will_wait: bool) -> Result<Look> {
-        if self.lease.is_none()
-            && !self.idle
-            && let Some(pop) = self.unanswered_pop(max)
-        {
-            return Ok(Look { more: true, ..self.call_as_pop(pop.id, pop.max, false, false)? });
+        if self.lease.is_none() && !self.idle {
+            let jobs = self.recover(max)?;
+            if !jobs.is_empty() {
+                return Ok(Look { jobs, more: true, next_due: None });
+            }
         }
         let (id, limit) = (self.session.next_call(), max.min(BATCH));
         let mut look = match self.lease {

@@ -12,7 +12,7 @@ use redis::Cmd;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use self::consumer::{TopicConsumer, UnansweredPop};
+use self::consumer::{TopicConsumer, UnansweredPops};
 use super::{Page, Settlement, Store, Take};
 use crate::lifecycle::Step;
 use crate::process::PerProcess;
@@ -33,7 +33,7 @@ pub struct Topics {
     /// What every key starts with.
     prefix: String,
     pool_key: Vec<u8>,
-    unanswered_pops: PerProcess<Mutex<Vec<UnansweredPop>>>,
+    unanswered_pops: PerProcess<Mutex<UnansweredPops>>,
 }
 
 impl Topics {

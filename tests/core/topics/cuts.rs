@@ -112,6 +112,19 @@ fn a_job_that_a_failed_pop_took_goes_to_the_next_pop() {
 }
 
 #[test]
+fn the_jobs_of_a_failed_pop_go_to_smaller_pops_of_fewer_topics() {
+    let (_redis, proxy, queue) = behind_a_proxy();
+    assert!(pop_ids(&queue, 1).is_empty());
+    push_all(&queue, &["a".into(), "b".into(), "c".into()], NOW);
+    proxy.cut_at(0, Cut::AfterAndStayDown);
+    assert!(queue.pop(Take::now(&[b"other", b"t"], 2)).is_err());
+    proxy.heal();
+    assert_eq!(counts(&queue).iter().sum::<u64>(), 1);
+    assert!(queue.pop(Take::now(&[b"other"], 1)).unwrap().is_empty());
+    assert_eq!([(); 4].map(|()| pop_ids(&queue, 1).concat()), ["a", "b", "c", ""]);
+}
+
+#[test]
 fn a_worker_reports_an_outage_once_and_then_settles_what_it_finished() {
     let (_redis, proxy, queue) = behind_a_proxy();
     push(&queue, "a", NOW);

@@ -1,0 +1,171 @@
+package delayer
+
+/*
+#cgo LDFLAGS: ${SRCDIR}/libdelayer.a -lm -ldl -lpthread
+#include "delayer.h"
+
+extern bool delayerExchange(uintptr_t, delayer_bytes, size_t, delayer_reply *);
+extern void delayerRelease(uintptr_t);
+
+// The context is a cgo.Handle, which Go must never see as a pointer.
+static bool exchange(void *context, delayer_bytes commands, size_t count, delayer_reply *reply) {
+	return delayerExchange((uintptr_t)context, commands, count, reply);
+}
+
+static void release(void *context) {
+	delayerRelease((uintptr_t)context);
+}
+
+static delayer_error *new_client(delayer_config config, uintptr_t lent, delayer_client **client) {
+	delayer_connection connection = {(void *)lent, exchange, release};
+	config.connection = lent ? &connection : NULL;
+	return delayer_client_new(&config, client);
+}
+*/
+import "C"
+
+import (
+	"context"
+	"runtime"
+	"runtime/cgo"
+	"sync"
+)
+
+// maxCalls bounds the calls in the core at once, waits aside: each holds a thread and a connection.
+const maxCalls = 8
+
+type settings struct {
+	url, host, password string
+	port, database      int
+	thinkQueue          bool
+	lent                *sharedConn
+}
+
+// engine is a client of the C ABI, and what shares it between goroutines.
+type engine struct {
+	handle     *C.delayer_client
+	thinkQueue bool
+	slots      chan struct{}
+	lanes      lanes
+	watchers   watchers
+
+	// closing ends waits and workers. Other calls are refused only once the workers are done.
+	closing        chan struct{}
+	closeOnce      sync.Once
+	gate           sync.Mutex
+	closed         bool
+	calls, workers sync.WaitGroup
+}
+
+func newEngine(s settings) (*engine, error) {
+	var a arena
+	defer a.free()
+	config := C.delayer_config{
+		url: a.bytes(s.url), host: a.bytes(s.host), password: a.bytes(s.password),
+		port: C.uint16_t(s.port), database: C.uint32_t(s.database),
+	}
+	if s.thinkQueue {
+		config.store = C.DELAYER_STORE_THINK_QUEUE
+	}
+	var lent cgo.Handle
+	if s.lent != nil {
+		lent = cgo.NewHandle(s.lent)
+	}
+	var handle *C.delayer_client
+	if err := check(C.new_client(config, C.uintptr_t(lent), &handle)); err != nil {
+		return nil, err
+	}
+	e := &engine{handle: handle, thinkQueue: s.thinkQueue}
+	e.slots, e.closing = make(chan struct{}, maxCalls), make(chan struct{})
+	// Programs for the original client close their own Conn, or nothing at all.
+	runtime.SetFinalizer(e, (*engine).close)
+	return e, nil
+}
+
+// enter keeps the handle alive until leave.
+func (e *engine) enter(ctx context.Context) error {
+	e.gate.Lock()
+	defer e.gate.Unlock()
+	if e.closed {
+		return ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e.calls.Add(1)
+	return nil
+}
+
+func (e *engine) leave() {
+	e.calls.Done()
+}
+
+func (e *engine) enterAsWorker() error {
+	e.gate.Lock()
+	defer e.gate.Unlock()
+	select {
+	case <-e.closing:
+		return ErrClosed
+	default:
+		e.workers.Add(1)
+		return nil
+	}
+}
+
+// call runs a call that does not wait for jobs.
+func (e *engine) call(ctx context.Context, run func(*arena) error) error {
+	if err := e.enter(ctx); err != nil {
+		return err
+	}
+	defer e.leave()
+	return e.inSlot(ctx, run)
+}
+
+func (e *engine) inSlot(ctx context.Context, run func(*arena) error) error {
+	select {
+	case e.slots <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	var a arena
+	defer func() {
+		a.free()
+		<-e.slots
+	}()
+	return run(&a)
+}
+
+func (e *engine) close() {
+	e.closeOnce.Do(func() {
+		e.gate.Lock()
+		close(e.closing)
+		e.gate.Unlock()
+		e.workers.Wait()
+
+		e.gate.Lock()
+		e.closed = true
+		e.gate.Unlock()
+		e.calls.Wait()
+
+		C.delayer_error_free(C.delayer_client_stop_renewing(e.handle))
+		C.delayer_client_free(e.handle)
+	})
+}
+
+// cancelToken ends a wait inside the core, which a context cannot reach.
+type cancelToken struct {
+	handle *C.delayer_cancel
+}
+
+func newCancelToken() (token cancelToken, err error) {
+	err = check(C.delayer_cancel_new(&token.handle))
+	return token, err
+}
+
+func (t cancelToken) set() {
+	C.delayer_cancel_set(t.handle)
+}
+
+func (t cancelToken) free() {
+	C.delayer_cancel_free(t.handle)
+}

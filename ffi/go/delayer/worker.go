@@ -1,0 +1,299 @@
+package delayer
+
+// #include "delayer.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+// How long a finished job waits to travel with a request for new ones, before it is sent alone.
+const flushDelay = 5 * time.Millisecond
+
+// Worker runs a handler on jobs, each at least once. A field that is zero has its default.
+type Worker struct {
+	Client *Client
+	// Topics go in order of priority.
+	Topics []string
+	// Handler deletes its job by returning nil. An error or a panic retries it, or buries it after
+	// its last try; see also RunAgain and Reject. It may settle the job itself instead.
+	Handler func(ctx context.Context, job *Job) error
+
+	// Concurrency is how many jobs run at once, and no more than that are taken. Default 1.
+	Concurrency int
+	// Lease is how soon a job comes back if this process dies. Default 30 seconds.
+	Lease time.Duration
+	// Timeout ends a handler's context. The job stays held until the handler returns. Default none.
+	Timeout time.Duration
+	// ShutdownTimeout is how long handlers may go on after a shutdown begins, before their contexts
+	// end. Default 30 seconds.
+	ShutdownTimeout time.Duration
+
+	// Tries is the number of failed runs that makes a job a dead letter; negative for no limit. Default 10.
+	Tries int
+	// Backoff has the pause after each failure; the last repeats. Default 5 seconds, doubling up to an hour.
+	Backoff []time.Duration
+	// Jitter is the share, at most 1, by which a pause may grow; negative for none. Default 0.25.
+	Jitter float64
+
+	// OnError hears of each failed run and, with a nil job, of each outage. Several goroutines may
+	// call it at once. By default errors go to the standard logger.
+	OnError func(err error, job *Job)
+}
+
+// run is the state of one call to Run.
+type run struct {
+	Worker
+	engine *engine
+	handle *C.delayer_worker
+	// Each handler that ends puts one value in freed, and makes sure of one in finished.
+	freed, finished chan struct{}
+	handlers        sync.WaitGroup
+}
+
+// Run handles jobs until ctx ends or the client is closed, and outlasts outages. It then takes no
+// more jobs, waits for its handlers, and returns nil once Redis has heard how they ended.
+func (w *Worker) Run(ctx context.Context) error {
+	r, err := w.start()
+	if err != nil {
+		return err
+	}
+	defer r.engine.workers.Done()
+	defer C.delayer_worker_free(r.handle)
+	token, err := newCancelToken()
+	if err != nil {
+		return err
+	}
+	defer token.free()
+
+	handlerCtx, endHandlers := context.WithCancel(valuesOf{ctx})
+	defer endHandlers()
+	stopping, drained := make(chan struct{}), make(chan struct{})
+	var helpers sync.WaitGroup
+	helpers.Add(2)
+	go func() {
+		defer helpers.Done()
+		r.flushUntil(drained)
+	}()
+	go func() {
+		defer helpers.Done()
+		select {
+		case <-ctx.Done():
+		case <-r.engine.closing:
+		}
+		close(stopping)
+		token.set()
+		if pause(r.ShutdownTimeout, drained) {
+			endHandlers()
+		}
+	}()
+
+	for free := r.Concurrency; ctx.Err() == nil; {
+		if free = r.awaitRoom(free, stopping); free == 0 {
+			break
+		}
+		free -= r.fetch(handlerCtx, free, token)
+	}
+	r.handlers.Wait()
+	close(drained)
+	helpers.Wait()
+	return check(C.delayer_worker_flush(r.handle))
+}
+
+func (w *Worker) start() (*run, error) {
+	r := &run{Worker: *w}
+	switch {
+	case r.Client == nil || r.Handler == nil:
+		return nil, invalid("the worker needs a Client and a Handler")
+	case r.Concurrency < 0 || r.Concurrency > maxBatch:
+		return nil, invalid(fmt.Sprintf("the concurrency must be from 1 to %d", maxBatch))
+	case r.Concurrency == 0:
+		r.Concurrency = 1
+	}
+	if r.ShutdownTimeout == 0 {
+		r.ShutdownTimeout = 30 * time.Second
+	}
+	if r.OnError == nil {
+		r.OnError = logError
+	}
+	r.freed, r.finished = make(chan struct{}, r.Concurrency), make(chan struct{}, 1)
+	var err error
+	if r.engine, err = r.Client.engine(); err != nil {
+		return nil, err
+	}
+	if err := r.engine.enterAsWorker(); err != nil {
+		return nil, err
+	}
+	var a arena
+	defer a.free()
+	settings := C.delayer_worker_settings{
+		topics: a.list(r.Topics), topic_count: C.size_t(len(r.Topics)),
+		backoff: a.seconds(r.Backoff), backoff_count: C.size_t(len(r.Backoff)),
+		lease: C.double(r.Lease.Seconds()), timeout: C.double(r.Timeout.Seconds()), jitter: C.double(r.Jitter),
+		tries:    C.int32_t(math.Max(-1, math.Min(float64(r.Tries), math.MaxInt32))),
+		payloads: C.bool(r.engine.thinkQueue),
+	}
+	var handle *C.delayer_worker
+	if err := check(C.delayer_worker_new(r.engine.handle, &settings, &handle)); err != nil {
+		r.engine.workers.Done()
+		return nil, err
+	}
+	r.handle = handle
+	return r, nil
+}
+
+// awaitRoom returns how many more jobs may run, or 0 once the worker is stopping.
+func (r *run) awaitRoom(free int, stopping <-chan struct{}) int {
+	if free == 0 {
+		select {
+		case <-r.freed:
+			free++
+		case <-stopping:
+		}
+	}
+	// Lets quick handlers end first, so that one round trip serves them all.
+	runtime.Gosched()
+	for {
+		select {
+		case <-stopping:
+			return 0
+		case <-r.freed:
+			free++
+		default:
+			return free
+		}
+	}
+}
+
+// fetch waits for up to max jobs, starts them, and returns how many.
+func (r *run) fetch(ctx context.Context, max int, token cancelToken) int {
+	handles := make([]*C.delayer_job, max)
+	var count C.size_t
+	err := check(C.delayer_worker_next(r.handle, C.size_t(max), C.double(math.Inf(1)), token.handle, &handles[0], &count))
+	if err != nil && !errors.Is(err, errCancelled) {
+		r.OnError(err, nil)
+	}
+	r.handlers.Add(int(count))
+	for _, handle := range handles[:count] {
+		go r.handleJob(ctx, handle)
+	}
+	return int(count)
+}
+
+func (r *run) handleJob(workerCtx context.Context, handle *C.delayer_job) {
+	ctx, job := workerCtx, readJob(handle)
+	job.hold = &hold{engine: r.engine, handle: handle}
+	if job.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, job.timeout)
+		defer cancel()
+	}
+	var err error
+	returned := false
+	defer func() {
+		if !returned {
+			err = &PanicError{recover(), debug.Stack()}
+		} else if workerCtx.Err() != nil && errors.Is(err, context.Canceled) {
+			// The shutdown cut it short, which is no fault of the job's.
+			err = RunAgain(0)
+		}
+		r.finish(job, err)
+		r.freed <- struct{}{}
+		signal(r.finished)
+		r.handlers.Done()
+	}()
+	err = r.Handler(ctx, job)
+	returned = true
+}
+
+func (r *run) finish(job *Job, err error) {
+	handle := job.hold.claim()
+	defer C.delayer_job_free(handle)
+	var a arena
+	defer a.free()
+	report := func(outcome C.uint32_t, delay time.Duration, reason string) error {
+		if handle == nil {
+			return nil
+		}
+		return check(C.delayer_worker_finish(r.handle, handle, outcome, C.double(delay.Seconds()), a.bytes(reason)))
+	}
+	var again runAgain
+	if err == nil {
+		err = report(C.DELAYER_OUTCOME_DONE, 0, "")
+	} else if errors.As(err, &again) {
+		err = report(C.DELAYER_OUTCOME_AGAIN, time.Duration(again), "")
+	}
+	if err == nil {
+		return
+	}
+	outcome := C.uint32_t(C.DELAYER_OUTCOME_FAILED)
+	if errors.As(err, new(rejection)) {
+		outcome = C.DELAYER_OUTCOME_REJECTED
+	}
+	// Unlike err.Error, Sprint survives a nil pointer inside the error.
+	if failure := report(outcome, 0, fmt.Sprint(err)); failure != nil {
+		r.OnError(failure, job)
+	}
+	r.OnError(err, job)
+}
+
+// flushUntil settles the jobs that finish while fetch is waiting.
+func (r *run) flushUntil(drained <-chan struct{}) {
+	for {
+		select {
+		case <-drained:
+			return
+		case <-r.finished:
+		}
+		for delay := flushDelay; pause(delay, drained); delay = time.Second {
+			err := check(C.delayer_worker_flush(r.handle))
+			if err == nil {
+				break
+			} else if delay == flushDelay {
+				r.OnError(err, nil)
+			}
+		}
+	}
+}
+
+// pause reports whether the whole duration passed.
+func pause(duration time.Duration, unless <-chan struct{}) bool {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-unless:
+		return false
+	}
+}
+
+func signal(flag chan<- struct{}) {
+	select {
+	case flag <- struct{}{}:
+	default:
+	}
+}
+
+func logError(err error, job *Job) {
+	if job == nil {
+		log.Printf("delayer: %v", err)
+	} else {
+		log.Printf("delayer: job %q of %q failed: %v", job.ID, job.Topic, err)
+	}
+}
+
+// valuesOf is a context's values without its end.
+type valuesOf struct{ context.Context }
+
+func (valuesOf) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (valuesOf) Done() <-chan struct{}       { return nil }
+func (valuesOf) Err() error                  { return nil }

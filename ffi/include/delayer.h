@@ -1,0 +1,393 @@
+// Delayer, a delay and job queue. Generated from ffi/src by `make header`: do not edit.
+//
+// Errors     A function that can fail returns NULL, or an error that the caller frees with
+//            delayer_error_free. Outputs are written only on success. A NULL in place of a handle
+//            or an output is an error, and so is a panic inside the library.
+// Ownership  Inputs are borrowed until the function returns, unless it says otherwise. The caller
+//            owns each handle that it is given, and frees it once; freeing NULL does nothing.
+//            Handles can be freed in any order.
+// Threads    Any number of threads may use one handle at once, but none while it is being freed.
+// Times      Seconds, as doubles. INFINITY waits for ever.
+
+#ifndef DELAYER_H
+#define DELAYER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The room that delayer_later needs for an id, with its final zero.
+#define DELAYER_ID_SIZE 33
+
+// What kind of error it is. The numbers never change.
+typedef enum delayer_code {
+  DELAYER_CODE_OK = 0,
+  // The call was refused before anything was written.
+  DELAYER_CODE_INVALID_ARGUMENT = 1,
+  // Redis could not be reached, or the connection broke. The call may have taken effect.
+  DELAYER_CODE_CONNECTION = 2,
+  // Redis did not answer in time. The call may have taken effect.
+  DELAYER_CODE_TIMEOUT = 3,
+  // Redis rejected the user or the password, or wants one.
+  DELAYER_CODE_AUTHENTICATION = 4,
+  // Redis is at its maxmemory. It refuses new jobs, and can still be drained.
+  DELAYER_CODE_FULL = 5,
+  // Redis refused the call for another reason.
+  DELAYER_CODE_SERVER = 6,
+  // A wait was cancelled, and took no job.
+  DELAYER_CODE_CANCELLED = 7,
+  // A panic inside the library, or the system refused it a resource.
+  DELAYER_CODE_INTERNAL = 8,
+} delayer_code;
+
+// What a push did with one job.
+typedef enum delayer_pushed {
+  DELAYER_PUSHED_ADDED = 0,
+  // It replaced a job with its id that was still delayed.
+  DELAYER_PUSHED_MOVED = 1,
+  // It was left out in favour of the job that has its id.
+  DELAYER_PUSHED_IGNORED = 2,
+} delayer_pushed;
+
+// How to end a reservation.
+typedef enum delayer_step {
+  DELAYER_STEP_DELETE = 0,
+  // Makes it due again after `delay`. This does not count as a failure.
+  DELAYER_STEP_RELEASE = 1,
+  // Keeps it as a dead letter, with `reason`.
+  DELAYER_STEP_BURY = 2,
+} delayer_step;
+
+// How a run ended.
+typedef enum delayer_outcome {
+  DELAYER_OUTCOME_DONE = 0,
+  // It is to run again after `delay`, and nothing went wrong.
+  DELAYER_OUTCOME_AGAIN = 1,
+  // It is retried or buried, with `reason`, as the policy says.
+  DELAYER_OUTCOME_FAILED = 2,
+  // No retry can help: it is buried with `reason`.
+  DELAYER_OUTCOME_REJECTED = 3,
+} delayer_outcome;
+
+// Which keys hold the jobs.
+typedef enum delayer_store {
+  // Delayer's own.
+  DELAYER_STORE_TOPICS = 0,
+  // think-queue's, for a ThinkPHP app. A topic is a queue's name. Push with delayer_later.
+  DELAYER_STORE_THINK_QUEUE = 1,
+} delayer_store;
+
+// Ends every wait that was given it, now and later. A job already on its way is still returned.
+typedef struct delayer_cancel delayer_cancel;
+
+// Jobs in one Redis, and the connections to it. A forked child may go on using one.
+typedef struct delayer_client delayer_client;
+
+// A code and a message.
+typedef struct delayer_error delayer_error;
+
+// A job that was popped, reserved or given out by a worker.
+typedef struct delayer_job delayer_job;
+
+// A list of dead letters.
+typedef struct delayer_letters delayer_letters;
+
+// Collects what a connection has to say. The library owns it, for the length of one `exchange`.
+typedef struct delayer_reply delayer_reply;
+
+// Hands out jobs, and applies the retry policy to how they ended.
+typedef struct delayer_worker delayer_worker;
+
+// Borrowed bytes, which need not end in a zero. `data` may be NULL when `length` is 0.
+typedef struct delayer_bytes {
+  const uint8_t *data;
+  size_t length;
+} delayer_bytes;
+
+// The caller's own connection to Redis, logged in and on the right database.
+typedef struct delayer_connection {
+  // Passed to both functions.
+  void *context;
+  // Sends `count` commands, which are RESP arrays of strings, with no other command between them.
+  // Appends their replies, error replies too, in RESP, and returns true; or appends why the
+  // connection failed, and returns false. No command blocks. It is called by every thread that
+  // uses the client, and by the library's own while jobs are reserved.
+  bool (*exchange)(void *context, struct delayer_bytes commands, size_t count, struct delayer_reply *reply);
+  // Called once, on any thread, when the library is done with `context`: after the client, its jobs
+  // and its workers are freed, or when delayer_client_new fails. May be NULL.
+  void (*release)(void *context);
+} delayer_connection;
+
+// Where Redis is. A field that is zero has its default, or what the URL says.
+typedef struct delayer_config {
+  // `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, in place of host and port.
+  struct delayer_bytes url;
+  // A name, an IP address or the path of a socket; `tls://` before it turns on TLS. 127.0.0.1.
+  struct delayer_bytes host;
+  // 6379.
+  uint16_t port;
+  uint32_t database;
+  struct delayer_bytes username;
+  struct delayer_bytes password;
+  // Goes before every key. think-queue's store has none.
+  struct delayer_bytes key_prefix;
+  // How long a reply may take; waiting for a job does not count. 5.
+  double timeout;
+  // 5.
+  double connect_timeout;
+  // Sleeps on a reply at once, instead of polling for up to 150 microseconds first.
+  bool no_busy_wait;
+  // A delayer_store.
+  uint32_t store;
+  // Carries every command, in place of the library's sockets; then only `key_prefix` and `store`
+  // count. The struct is copied.
+  const struct delayer_connection *connection;
+} delayer_config;
+
+// The jobs of one topic.
+typedef struct delayer_counts {
+  uint64_t delayed;
+  uint64_t ready;
+  uint64_t reserved;
+  uint64_t dead;
+  // A running total.
+  uint64_t expired;
+} delayer_counts;
+
+// A dead letter. Its list owns the bytes.
+typedef struct delayer_letter {
+  // What names it to delayer_retry_dead: its id, unless an earlier letter has that key.
+  struct delayer_bytes key;
+  struct delayer_bytes id;
+  struct delayer_bytes body;
+  struct delayer_bytes error;
+  uint32_t attempts;
+  // A Unix time.
+  double failed_at;
+} delayer_letter;
+
+// What a job holds. The job owns the bytes.
+typedef struct delayer_job_fields {
+  struct delayer_bytes id;
+  struct delayer_bytes topic;
+  struct delayer_bytes body;
+  // The error of its last failed run; empty when there was none.
+  struct delayer_bytes last_error;
+  // Deliveries, this one included.
+  uint32_t attempts;
+  // Earlier deliveries that ended in an error or a lapsed lease.
+  uint32_t failures;
+  // How long a worker's job may run; 0 for no limit. Keeping to it is up to the caller.
+  double timeout;
+} delayer_job_fields;
+
+// A job to be stored.
+typedef struct delayer_message {
+  struct delayer_bytes id;
+  struct delayer_bytes topic;
+  struct delayer_bytes body;
+  // From now, by Redis's clock. Negative means now.
+  double delay;
+  // A Unix time, in place of `delay` unless it is 0.
+  double due_at;
+  // How long it may wait unconsumed once it is due; 0 for no limit.
+  double lifetime;
+} delayer_message;
+
+// A request for due jobs.
+typedef struct delayer_take {
+  // The most urgent first.
+  const struct delayer_bytes *topics;
+  size_t topic_count;
+  // The most jobs to take.
+  size_t max;
+  // How long to wait for the first job; 0 does not wait.
+  double wait;
+  // May be NULL.
+  const struct delayer_cancel *cancel;
+} delayer_take;
+
+// A field that is zero has its default.
+typedef struct delayer_worker_settings {
+  // The most urgent first.
+  const struct delayer_bytes *topics;
+  size_t topic_count;
+  // How soon a job comes back if this process dies. 30.
+  double lease;
+  // How long one run may take, as delayer_job_fields reports it. No limit.
+  double timeout;
+  // Failed runs that make a job a dead letter; negative for no limit. 10.
+  int32_t tries;
+  // The pause after each failure; the last repeats. 5, doubling up to an hour.
+  const double *backoff;
+  size_t backoff_count;
+  // A pause grows by up to this share, at most 1; negative for none. 0.25.
+  double jitter;
+  // Bodies are think-queue payloads, whose own `maxTries` and `timeout` come first.
+  bool payloads;
+} delayer_worker_settings;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The library's version, as a C string that is never freed.
+const char *delayer_version(void);
+
+// Makes a token, which the caller frees with delayer_cancel_free. It holds two file descriptors.
+struct delayer_error *delayer_cancel_new(struct delayer_cancel **cancel);
+
+// Sets the token, for good. Safe in a signal handler. NULL does nothing.
+void delayer_cancel_set(const struct delayer_cancel *cancel);
+
+// Frees a token that no call is using.
+void delayer_cancel_free(struct delayer_cancel *cancel);
+
+// Connects and logs in. The caller frees the client with delayer_client_free.
+struct delayer_error *delayer_client_new(const struct delayer_config *config, struct delayer_client **client);
+
+// Lets the leases of all jobs now reserved through this client run out. The caller still frees them.
+struct delayer_error *delayer_client_stop_renewing(const struct delayer_client *client);
+
+// Frees a client. Its jobs and workers stay usable, and keep its connections until they are freed.
+void delayer_client_free(struct delayer_client *client);
+
+// Copies bytes to the end of a reply. One thread at a time.
+struct delayer_error *delayer_reply_append(struct delayer_reply *reply, struct delayer_bytes bytes);
+
+// The error's code; DELAYER_CODE_OK for NULL.
+enum delayer_code delayer_error_code(const struct delayer_error *error);
+
+// A C string that the error owns; empty for NULL. It never holds a password.
+const char *delayer_error_message(const struct delayer_error *error);
+
+// Frees an error and its message.
+void delayer_error_free(struct delayer_error *error);
+
+// Counts a topic's jobs into the caller's struct.
+struct delayer_error *delayer_stats(const struct delayer_client *client,
+                                    struct delayer_bytes topic,
+                                    struct delayer_counts *counts);
+
+// Lists up to `max` dead letters, oldest first. The caller frees the list with delayer_letters_free.
+struct delayer_error *delayer_dead_letters(const struct delayer_client *client,
+                                           struct delayer_bytes topic,
+                                           size_t max,
+                                           uint64_t offset,
+                                           struct delayer_letters **letters,
+                                           size_t *count);
+
+// Fills `letter`, whose bytes last until the list is freed.
+struct delayer_error *delayer_letters_read(const struct delayer_letters *letters,
+                                           size_t index,
+                                           struct delayer_letter *letter);
+
+// Frees a list of dead letters.
+void delayer_letters_free(struct delayer_letters *letters);
+
+// Makes dead letters ready, with all their tries. One whose id a live job has stays dead.
+// `retried` is NULL or the caller's array of `count`.
+struct delayer_error *delayer_retry_dead(const struct delayer_client *client,
+                                         struct delayer_bytes topic,
+                                         const struct delayer_bytes *keys,
+                                         size_t count,
+                                         bool *retried);
+
+// Deletes dead letters. `deleted` is NULL or the caller's array of `count`.
+struct delayer_error *delayer_delete_dead(const struct delayer_client *client,
+                                          struct delayer_bytes topic,
+                                          const struct delayer_bytes *keys,
+                                          size_t count,
+                                          bool *deleted);
+
+// Fills `fields`, whose bytes last until the job is freed.
+struct delayer_error *delayer_job_read(const struct delayer_job *job, struct delayer_job_fields *fields);
+
+// Ends the reservations of jobs from one client; `step` is a delayer_step. The caller still frees the
+// jobs. `held` is NULL or the caller's array of `count`: false, and no change, for a job that was
+// settled before or has passed to another holder.
+struct delayer_error *delayer_settle(struct delayer_job *const *jobs,
+                                     size_t count,
+                                     uint32_t step,
+                                     double delay,
+                                     struct delayer_bytes reason,
+                                     bool *held);
+
+// Frees a job. One that is still held is delivered again when its lease has run out.
+void delayer_job_free(struct delayer_job *job);
+
+// Stores jobs in order, each replacing any job with its id. One bad message keeps them all from
+// being written. `results` is NULL or the caller's array of `count`.
+struct delayer_error *delayer_push(const struct delayer_client *client,
+                                   const struct delayer_message *messages,
+                                   size_t count,
+                                   enum delayer_pushed *results);
+
+// Stores a think-queue style job, which never expires. `job` is a PHP `Class` or `Class@method`, and
+// `data` is JSON. `id` is NULL or the caller's array of DELAYER_ID_SIZE, and gets a C string.
+struct delayer_error *delayer_later(const struct delayer_client *client,
+                                    double delay,
+                                    struct delayer_bytes job,
+                                    struct delayer_bytes data,
+                                    struct delayer_bytes topic,
+                                    char *id);
+
+// Cancels jobs. One that is running goes on, but is not retried. Only think-queue's store reads
+// `topic`. `removed` is NULL or the caller's array of `count`: whether there was such a job.
+struct delayer_error *delayer_remove(const struct delayer_client *client,
+                                     struct delayer_bytes topic,
+                                     const struct delayer_bytes *ids,
+                                     size_t count,
+                                     bool *removed);
+
+// Takes due jobs for good. `jobs` is the caller's array of `take->max`; the caller frees the first
+// `*count` of them with delayer_job_free. Finding none is no error, unless the wait was cancelled.
+struct delayer_error *delayer_pop(const struct delayer_client *client,
+                                  const struct delayer_take *take,
+                                  struct delayer_job **jobs,
+                                  size_t *count);
+
+// As delayer_pop, but holds the jobs until they are settled or freed; their leases renew themselves.
+// `lease` is how soon they come back if this process dies; 0 is 30.
+struct delayer_error *delayer_reserve(const struct delayer_client *client,
+                                      const struct delayer_take *take,
+                                      double lease,
+                                      struct delayer_job **jobs,
+                                      size_t *count);
+
+// Makes a worker, which the caller frees with delayer_worker_free.
+struct delayer_error *delayer_worker_new(const struct delayer_client *client,
+                                         const struct delayer_worker_settings *settings,
+                                         struct delayer_worker **worker);
+
+// Tells Redis of finished jobs and waits for up to `max` new ones. `jobs` is the caller's array of
+// `max`; the caller frees the first `*count` of them with delayer_job_free. `cancel` may be NULL.
+// A job that used up its tries without a last word is buried, not handed out.
+//
+// During an outage, call again: each call pauses first, and gives an error only for a new cause.
+struct delayer_error *delayer_worker_next(const struct delayer_worker *worker,
+                                          size_t max,
+                                          double wait,
+                                          const struct delayer_cancel *cancel,
+                                          struct delayer_job **jobs,
+                                          size_t *count);
+
+// Records how a run ended; `outcome` is a delayer_outcome. Redis hears of it with the next
+// delayer_worker_next or delayer_worker_flush. Call it once a job. The caller still frees the job.
+struct delayer_error *delayer_worker_finish(const struct delayer_worker *worker,
+                                            const struct delayer_job *job,
+                                            uint32_t outcome,
+                                            double delay,
+                                            struct delayer_bytes reason);
+
+// Tells Redis of finished jobs now. After an error they are kept for the next try.
+struct delayer_error *delayer_worker_flush(const struct delayer_worker *worker);
+
+// Frees a worker. Flush it first: a finished job that Redis has not heard of runs again.
+void delayer_worker_free(struct delayer_worker *worker);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* DELAYER_H */

@@ -1,0 +1,131 @@
+//! Opening and closing a client.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use delayer::redis::{Address, Endpoint};
+use delayer::store::think_redis::ThinkRedis;
+use delayer::store::topics::Topics;
+use delayer::{Queue, time};
+
+use crate::connection::{Borrowed, Connection};
+use crate::error::{Error, Result, free, guard};
+use crate::memory::{Bytes, required};
+
+/// Jobs in one Redis, and the connections to it. A forked child may go on using one.
+pub struct Client(Queue);
+
+/// Which keys hold the jobs.
+#[repr(C)]
+pub enum StoreKind {
+    /// Delayer's own.
+    Topics = 0,
+    /// think-queue's, for a ThinkPHP app. A topic is a queue's name. Push with delayer_later.
+    ThinkQueue = 1,
+}
+
+/// Where Redis is. A field that is zero has its default, or what the URL says.
+#[repr(C)]
+pub struct Config<'a> {
+    /// `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, in place of host and port.
+    pub url: Bytes<'a>,
+    /// A name, an IP address or the path of a socket; `tls://` before it turns on TLS. 127.0.0.1.
+    pub host: Bytes<'a>,
+    /// 6379.
+    pub port: u16,
+    pub database: u32,
+    pub username: Bytes<'a>,
+    pub password: Bytes<'a>,
+    /// Goes before every key. think-queue's store has none.
+    pub key_prefix: Bytes<'a>,
+    /// How long a reply may take; waiting for a job does not count. 5.
+    pub timeout: f64,
+    /// 5.
+    pub connect_timeout: f64,
+    /// Sleeps on a reply at once, instead of polling for up to 150 microseconds first.
+    pub no_busy_wait: bool,
+    /// A delayer_store.
+    pub store: u32,
+    /// Carries every command, in place of the library's sockets; then only `key_prefix` and `store`
+    /// count. The struct is copied.
+    pub connection: Option<&'a Connection>,
+}
+
+impl Config<'_> {
+    fn endpoint(&self) -> Result<Endpoint> {
+        let mut endpoint = match self.connection {
+            Some(connection) => {
+                let borrowed = Borrowed(*connection);
+                required("connection's exchange", connection.exchange)?;
+                Endpoint::over(Arc::new(borrowed))
+            }
+            None => match (self.url.text("url")?, self.host.text("host")?) {
+                ("", "") => Endpoint::new(Address::from_host("127.0.0.1", self.port)?),
+                ("", host) => Endpoint::new(Address::from_host(host, self.port)?),
+                (url, _) => Endpoint::from_url(url)?,
+            },
+        };
+        let given = |bytes: &[u8]| (!bytes.is_empty()).then(|| bytes.to_vec());
+        endpoint.username = given(self.username.read("username")?).or(endpoint.username);
+        endpoint.password = given(self.password.read("password")?).or(endpoint.password);
+        endpoint.timeout = time::limit("timeout", self.timeout)?.unwrap_or(endpoint.timeout);
+        endpoint.connect_timeout =
+            time::limit("connect_timeout", self.connect_timeout)?.unwrap_or(endpoint.connect_timeout);
+        endpoint.busy_wait &= !self.no_busy_wait;
+        if self.database != 0 {
+            endpoint.database = self.database;
+        }
+        match self.key_prefix.text("key_prefix")? {
+            "" => {}
+            prefix => prefix.clone_into(&mut endpoint.key_prefix),
+        }
+        Ok(endpoint)
+    }
+
+    fn open(&self) -> Result<Queue> {
+        let endpoint = self.endpoint()?;
+        match self.store {
+            store if store == StoreKind::Topics as u32 => {
+                let store = Topics::new(endpoint);
+                store.connect()?;
+                Ok(Queue::new(Arc::new(store)))
+            }
+            store if store == StoreKind::ThinkQueue as u32 => {
+                let store = ThinkRedis::new(endpoint);
+                store.connect()?;
+                Ok(Queue::new(Arc::new(store)))
+            }
+            store => Err(Error::invalid(&format!("{store} is not a delayer_store"))),
+        }
+    }
+}
+
+pub(crate) fn queue(client: Option<&Client>) -> Result<&Queue> {
+    Ok(&required("client", client)?.0)
+}
+
+/// Connects and logs in. The caller frees the client with delayer_client_free.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_client_new(
+    config: Option<&Config>,
+    client: Option<&mut MaybeUninit<Box<Client>>>,
+) -> Option<Box<Error>> {
+    guard(|| {
+        // First, so that the caller's connection is released on every failure.
+        let queue = required("config", config)?.open()?;
+        required("output", client)?.write(Box::new(Client(queue)));
+        Ok(())
+    })
+}
+
+/// Lets the leases of all jobs now reserved through this client run out. The caller still frees them.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_client_stop_renewing(client: Option<&Client>) -> Option<Box<Error>> {
+    guard(|| queue(client).map(Queue::stop_renewing_all))
+}
+
+/// Frees a client. Its jobs and workers stay usable, and keep its connections until they are freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_client_free(client: Option<Box<Client>>) {
+    free(client);
+}

@@ -1,0 +1,22 @@
+//! The C ABI of Delayer. It converts types and errors; the core decides everything about jobs.
+//!
+//! Doc comments on exported items become `include/delayer.h`, whose head has the rules that every
+//! caller must keep.
+#![expect(clippy::missing_safety_doc, reason = "one contract, at the head of delayer.h, covers all")]
+
+pub mod cancel;
+pub mod client;
+pub mod connection;
+pub mod error;
+pub mod inspect;
+pub mod job;
+pub mod memory;
+pub mod push;
+pub mod take;
+pub mod worker;
+
+/// The library's version, as a C string that is never freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_version() -> *const std::ffi::c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

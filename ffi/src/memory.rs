@@ -1,0 +1,83 @@
+//! The caller's pointers, checked as far as they can be.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::slice;
+
+use crate::error::{Error, Result};
+
+/// Borrowed bytes, which need not end in a zero. `data` may be NULL when `length` is 0.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Bytes<'a> {
+    data: *const u8,
+    length: usize,
+    lifetime: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Bytes<'a> {
+    pub(crate) fn of(bytes: &'a [u8]) -> Self {
+        // Go's collector rejects the small address that Rust gives an empty slice.
+        let data = if bytes.is_empty() { std::ptr::null() } else { bytes.as_ptr() };
+        Self { data, length: bytes.len(), lifetime: PhantomData }
+    }
+
+    pub(crate) fn read(self, what: &str) -> Result<&'a [u8]> {
+        // SAFETY: the fields come from a slice, or from C, which lends them for the call.
+        unsafe { list(what, self.data, self.length) }
+    }
+
+    pub(crate) fn text(self, what: &str) -> Result<&'a str> {
+        str::from_utf8(self.read(what)?).map_err(|_| Error::invalid(&format!("the {what} is not UTF-8")))
+    }
+}
+
+pub(crate) fn required<T>(what: &str, pointer: Option<T>) -> Result<T> {
+    pointer.ok_or_else(|| Error::invalid(&format!("the {what} is NULL")))
+}
+
+/// Safety: `first` is null or points to `count` values that last for `'a`.
+pub(crate) unsafe fn list<'a, T>(what: &str, first: *const T, count: usize) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    check_array(what, first, count)?;
+    // SAFETY: checked above, and promised by the caller.
+    Ok(unsafe { slice::from_raw_parts(first, count) })
+}
+
+/// Safety: as for [`list`].
+pub(crate) unsafe fn names<'a>(what: &str, first: *const Bytes<'a>, count: usize) -> Result<Vec<&'a [u8]>> {
+    delayer::limits::check_batch(count)?;
+    // SAFETY: promised by the caller.
+    unsafe { list(what, first, count) }?.iter().map(|name| name.read(what)).collect()
+}
+
+/// Safety: `first` is null or has room for `count` values, which nothing else uses during `'a`.
+pub(crate) unsafe fn room<'a, T>(
+    what: &str,
+    first: *mut T,
+    count: usize,
+) -> Result<&'a mut [MaybeUninit<T>]> {
+    if count == 0 {
+        return Ok(&mut []);
+    }
+    check_array(what, first, count)?;
+    // SAFETY: checked above, and promised by the caller.
+    Ok(unsafe { slice::from_raw_parts_mut(first.cast(), count) })
+}
+
+/// Writes values to an array that may be null. Safety: as for [`room`].
+pub(crate) unsafe fn report<T>(first: *mut T, count: usize, values: impl IntoIterator<Item = T>) {
+    // SAFETY: promised by the caller.
+    for (slot, value) in unsafe { room("output", first, count) }.unwrap_or_default().iter_mut().zip(values) {
+        slot.write(value);
+    }
+}
+
+fn check_array<T>(what: &str, first: *const T, count: usize) -> Result<()> {
+    required(what, (!first.is_null()).then_some(()))?;
+    std::alloc::Layout::array::<T>(count)
+        .map(drop)
+        .map_err(|_| Error::invalid(&format!("the {what} has an impossible length")))
+}
