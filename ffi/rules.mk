@@ -43,5 +43,5 @@ test-c: setup-test build-ffi
 	diff ffi/examples/close_order.out $(TARGET)/c/close_order.out
 	scripts/with-redis $(MEMCHECK) $(TARGET)/c/abi
 
-test-go: setup-test build
+test-go: setup-test build thinkphp
 	cd $(GO_PACKAGE) && $(CGO_CHECK) go test -race -timeout 5m

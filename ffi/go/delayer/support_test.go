@@ -195,7 +195,7 @@ func expectError(t *testing.T, got, want error) {
 
 // both and errorOf take the two results of a call.
 func both(value interface{}, err error) string { return fmt.Sprintf("%+v, %v", value, err) }
-func errorOf(_ interface{}, err error) error          { return err }
+func errorOf(_ interface{}, err error) error   { return err }
 
 // peer returns the path in an environment variable, or skips the test. `go test` hides skips, so it
 // says so on its own.
