@@ -1,10 +1,15 @@
 <?php
 
-// The native class that the think-queue glue stands on; see php/src/think/store.rs.
+// The native classes that the think-queue glue stands on; see php/src/think.
 
 namespace Delayer\Internal;
 
 use Delayer\Job;
+
+class Bindings
+{
+    public function isEnabled(): bool {}
+}
 
 class Store
 {

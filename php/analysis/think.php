@@ -5,10 +5,7 @@
 namespace think {
     class Container
     {
-        public static function getInstance(): self {}
-        public function bound(string $name): bool {}
         public function exists(string $name): bool {}
-        public function bind(string $name, \Closure $factory): self {}
         /**
          * @template T of object
          * @param class-string<T> $name
@@ -133,6 +130,7 @@ namespace think\queue {
     }
     class Worker
     {
+        public bool $shouldQuit = false;
         protected \think\exception\Handle $handle;
         public function __construct() {}
         public function sleep(mixed $seconds): void {}

@@ -35,7 +35,6 @@ const CLASSES: &[Source] = classes! {
     r"Delayer\Internal\PhpRedis" => "Internal/PhpRedis.php",
     r"Delayer\Internal\ThinkJob" => "Internal/ThinkJob.php",
     r"Delayer\Internal\WorkerSupport" => "Internal/WorkerSupport.php",
-    r"Delayer\ThinkQueue\Boot" => "ThinkQueue/Boot.php",
     r"Delayer\ThinkQueue\Connection" => "ThinkQueue/Connection.php",
     r"Delayer\ThinkQueue\DatabaseConnector" => "ThinkQueue/DatabaseConnector.php",
     r"Delayer\ThinkQueue\DatabaseJob" => "ThinkQueue/DatabaseJob.php",

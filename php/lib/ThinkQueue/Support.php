@@ -7,7 +7,7 @@ namespace Delayer\ThinkQueue;
 use think\App;
 use think\queue\connector\Redis;
 
-/** Decides whether the installed think-queue is one that the glue can extend. */
+/** Makes what the app's container asks for: the glue where it fits the installed think-queue, or else stock. */
 final class Support
 {
     /** The methods that the glue overrides. A return type on one would make that a fatal error. */
@@ -19,6 +19,11 @@ final class Support
         \think\queue\job\Redis::class => ['fire', 'delete', 'release', 'attempts', 'getReservedJob'],
         \think\queue\job\Database::class => ['fire', 'delete', 'release'],
     ];
+
+    public static function addCommand(): void
+    {
+        \think\Console::starting(static fn (\think\Console $console) => $console->addCommands([StatusCommand::class]));
+    }
 
     public static function manager(App $app): \think\Queue
     {
@@ -36,7 +41,7 @@ final class Support
     /** Why the stock drivers must stay, or null. */
     public static function obstacle(): ?string
     {
-        if (!Boot::$enabled) {
+        if (!(new \Delayer\Internal\Bindings())->isEnabled()) {
             return 'delayer.think_queue is off';
         }
         $unsupported = 'this version of think-queue is not supported; 3.0.5 and later 3.0 releases are';

@@ -16,6 +16,9 @@ class Worker extends \think\queue\Worker
     public function sleep(mixed $seconds): void
     {
         [$connector, $this->idleOn] = [$this->idleOn, null];
+        if ($this->shouldQuit) {
+            return;
+        }
         if ($connector === null) {
             parent::sleep($this->lastError === null ? $seconds : 1);
             return;

@@ -8,7 +8,7 @@ mod transactions;
 pub use boot::{after_autoload, is_enabled};
 
 pub fn register(module_number: i32) -> ext_php_rs::error::Result<()> {
-    boot::register(module_number);
+    boot::register(module_number)?;
     store::register()
 }
 

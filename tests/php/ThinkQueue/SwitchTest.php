@@ -38,7 +38,27 @@ final class SwitchTest extends TestCase
     public function testARequestThatIgnoresTheQueueLoadsNoDriver()
     {
         $loaded = self::app('redis')->script('echo implode(",", preg_grep("/^Delayer.Think/", get_declared_classes()));');
-        $this->assertSame('Delayer\ThinkQueue\Boot', str_replace(',Delayer\ThinkQueue\StatusCommand', '', $loaded->finish()));
+        $this->assertSame('Delayer\ThinkQueue\Support', $loaded->finish());
+    }
+
+    /** Up to 3.0.4 the keys have no braces. Those releases need an older framework, so this edits a copy of the class. */
+    public function testAnUnsupportedVersionKeepsTheStockDriver()
+    {
+        $app = self::app('sqlite');
+        $source = file_get_contents("{$app->directory->path}/vendor/topthink/think-queue/src/queue/connector/Redis.php");
+        $app->directory->write('old.php', str_replace('"{queues:{$queue}}"', '"queues:{$queue}"', $source));
+        $app->directory->write('app/provider.php', '<?php require_once "old.php"; return [];');
+        $this->assertStringContainsString('main: stock driver, because this version', $app->think(['delayer:status'])->finish());
+    }
+
+    public function testARequestUnderFpmPushesThroughDelayer()
+    {
+        [$app, $fpm] = [self::app('redis'), new \Delayer\Tests\Support\Fpm(['mbstring', 'ctype', 'delayer'])];
+        $script = $app->directory->write('index.php', '<?php require "vendor/autoload.php";
+            (new think\App(__DIR__))->initialize(); echo count(preg_grep("/^Delayer.Think/", get_declared_classes())), " ";
+            echo strlen(think\facade\Queue::later(60, "Probe"));');
+        $this->assertSame(['0 32', '0 32'], [$fpm->request($script), $fpm->request($script)]);
+        $this->assertSize(2, $app);
     }
 
     /** Swoole itself is not installed: a class of its name says whether this is a coroutine. */
