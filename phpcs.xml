@@ -3,6 +3,7 @@
   <file>bench</file>
   <file>examples</file>
   <file>php/lib</file>
+  <file>server</file>
   <file>stubs</file>
   <file>tests</file>
   <exclude-pattern>*/(vendor|node_modules|runtime)/*</exclude-pattern>

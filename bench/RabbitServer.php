@@ -1,0 +1,67 @@
+<?php
+
+namespace Delayer\Bench;
+
+use Delayer\Tests\Support\Directory;
+use Delayer\Tests\Support\Process;
+
+/** A private RabbitMQ. */
+final class RabbitServer
+{
+    /** Debian's script in PATH insists on the system's own account and directories. */
+    private const PROGRAM = '/usr/lib/rabbitmq/bin/rabbitmq-server';
+
+    public readonly int $port;
+    private Directory $directory;
+    private Process $nameServer;
+    private Process $process;
+
+    public static function isPresent(): bool
+    {
+        return is_executable(self::PROGRAM) && extension_loaded('amqp') && extension_loaded('curl');
+    }
+
+    public function __construct()
+    {
+        [$this->port, $namePort, $this->directory] = [Process::freePort(), Process::freePort(), new Directory()];
+        $home = $this->directory->path;
+        $settings = "listeners.tcp.1 = 127.0.0.1:{$this->port}\ndistribution.listener.interface = 127.0.0.1\n";
+        $this->nameServer = new Process(['epmd', '-address', '127.0.0.1', '-port', $namePort]);
+        $this->process = new Process([self::PROGRAM], $home, [
+            'HOME' => $home,
+            'RABBITMQ_CONFIG_FILE' => $this->directory->write('rabbitmq.conf', $settings),
+            'RABBITMQ_CONF_ENV_FILE' => "{$home}/none",
+            'RABBITMQ_MNESIA_BASE' => "{$home}/data",
+            'RABBITMQ_LOG_BASE' => "{$home}/log",
+            'RABBITMQ_ENABLED_PLUGINS_FILE' => "{$home}/plugins",
+            'RABBITMQ_NODENAME' => 'delayer@localhost',
+            'RABBITMQ_DIST_PORT' => Process::freePort(),
+            'ERL_EPMD_PORT' => $namePort,
+        ]);
+        $this->process->waitFor('completed with');
+    }
+
+    public function __destruct()
+    {
+        // SIGKILL would end only the script, and leave Erlang running.
+        $this->process->signal(SIGTERM);
+        $this->process->wait();
+    }
+
+    /** Makes a queue that holds just these 100-byte JSON messages, numbered from 0. */
+    public function fill(string $name, int $messages): void
+    {
+        $connection = new \AMQPConnection(['host' => '127.0.0.1', 'port' => $this->port]);
+        $connection->connect();
+        $channel = new \AMQPChannel($connection);
+        [$queue, $exchange] = [new \AMQPQueue($channel), new \AMQPExchange($channel)];
+        $queue->setName($name);
+        $queue->setFlags(AMQP_DURABLE);
+        $queue->declareQueue();
+        $queue->purge();
+        for ($number = 0; $number < $messages; $number++) {
+            $exchange->publish(sprintf('{"n":"%08d","pad":"%075d"}', $number, 0), $name);
+        }
+        Process::eventually('the messages', fn () => $queue->declareQueue() === $messages);
+    }
+}

@@ -1,0 +1,162 @@
+<?php
+
+namespace Delayer\Bench\Suite;
+
+use Delayer\Bench\Arena;
+use Delayer\Bench\RabbitServer;
+use Delayer\Bench\Report;
+use Delayer\Message;
+use Delayer\Tests\Support\Directory;
+use Delayer\Tests\Support\Fpm;
+use Delayer\Tests\Support\Process;
+
+/** The server: RabbitMQ to HTTP and to PHP, and the scheduler. `PARTS=http,php,scheduler` chooses. */
+final class Server
+{
+    private const CONSUMERS = 10;
+    private const MILLION = 1_000_000;
+
+    private Directory $directory;
+    private RabbitServer $rabbit;
+
+    public function __construct(private Arena $arena)
+    {
+        $this->directory = new Directory();
+    }
+
+    public function run(): void
+    {
+        $parts = explode(',', getenv('PARTS') ?: 'http,php,scheduler');
+        Report::table('Server, messages a second', 'Delayer', 'Peer', 'Ratio', 'Target');
+        if (!RabbitServer::isPresent()) {
+            Report::row('RabbitMQ, php-amqp or php-curl is ABSENT', '', '', '', '');
+        } elseif (array_intersect($parts, ['http', 'php'])) {
+            $this->rabbit = new RabbitServer();
+            in_array('http', $parts) && array_map($this->http(...), [5, 100]);
+            in_array('php', $parts) && $this->php();
+            unset($this->rabbit);
+        }
+        in_array('scheduler', $parts) && $this->scheduler();
+    }
+
+    private function http(int $prefetch): void
+    {
+        $measure = function (callable $start): array {
+            [$messages, $port] = [20_000, Process::freePort()];
+            $this->rabbit->fill('bench', $messages);
+            $sink = new Process(['node', dirname(__DIR__) . '/peers/sink.mjs', $port, $messages]);
+            $sink->waitFor('listening');
+            $consumers = $start("http://127.0.0.1:{$port}/");
+            $sink->waitFor('rate');
+            return [
+                'rate' => (float) explode('rate', $sink->output())[1],
+                'Rss' => self::mebibytes($consumers, 'Rss'),
+                'Pss' => self::mebibytes($consumers, 'Pss'),
+            ];
+        };
+        $results = $this->arena->alternate([
+            'ours' => fn () => $measure(fn ($url) => $this->consume($url, $prefetch)),
+            'new' => fn () => $measure(fn ($url) => $this->peers($prefetch, 'new', $url)),
+            'kept' => fn () => $measure(fn ($url) => $this->peers($prefetch, 'kept', $url)),
+        ]);
+        $of = fn ($who, $what) => array_column($results[$who], $what);
+        $what = "RabbitMQ to HTTP, prefetch {$prefetch}";
+        Report::versus($what, $of('ours', 'rate'), 'php-amqp + curl as in SMC', $of('new', 'rate'), 2.5);
+        Report::versus($what, $of('ours', 'rate'), 'the same with kept connections', $of('kept', 'rate'), 2.5);
+        foreach (['Rss' => 'resident', 'Pss' => 'with shared pages divided'] as $kind => $label) {
+            [$ours, $theirs] = [Report::median($of('ours', $kind)), Report::median($of('new', $kind))];
+            $cells = [Report::number($ours), Report::number($theirs), sprintf('1/%.1f', $theirs / $ours)];
+            Report::row("its memory in MiB, {$label}", ...$cells, ...[Report::verdict('1/10', $theirs >= 10 * $ours)]);
+        }
+    }
+
+    private function php(): void
+    {
+        $record = fn ($number) => "file_put_contents(__DIR__ . '/done', {$number} . \"\\n\", FILE_APPEND)";
+        $index = $this->directory->write('index.php', "<?php parse_str(\$argv[2], \$job); {$record('$job["n"]')};");
+        $this->directory->write('pool.php', "<?php return fn (\$body) => {$record('json_decode($body)->n')};");
+        $this->directory->write('fpm.php', "<?php {$record('json_decode(file_get_contents("php://input"))->n')};");
+        $fpm = new Fpm([], [], self::CONSUMERS);
+        $settings = "[pool.a]\nhandler = pool.php\n[fastcgi.a]\naddress = 127.0.0.1:{$fpm->port}\nscript = fpm.php";
+        $rates = $this->arena->alternate([
+            'pool' => fn () => $this->recorded(30_000, fn () => $this->consume('pool:a', 5, $settings)),
+            'FastCGI' => fn () => $this->recorded(10_000, fn () => $this->consume('fastcgi:a', 5, $settings)),
+            'peer' => fn () => $this->recorded(300, fn () => $this->peers(5, 'process', $index)),
+        ]);
+        foreach (['pool', 'FastCGI'] as $way) {
+            Report::versus("RabbitMQ to PHP, {$way}", $rates[$way], 'a process a message', $rates['peer'], 50);
+        }
+    }
+
+    /** The rate at which handlers write their numbers to a file, after the first tenth. */
+    private function recorded(int $messages, callable $start): float
+    {
+        $this->rabbit->fill('bench', $messages);
+        $file = $this->directory->write('done', '');
+        $reach = function (int $lines) use ($file): array {
+            $bytes = Process::eventually('the handlers', function () use ($file, $lines) {
+                clearstatcache();
+                return filesize($file) >= $lines * 9 ? filesize($file) : 0;
+            });
+            return [$bytes / 9, microtime(true)];
+        };
+        $consumers = $start();
+        [[$first, $began], [$last, $ended]] = [$reach($messages / 10), $reach($messages)];
+        unset($consumers);
+        self::checkOnce(file($file), $messages);
+        return ($last - $first) / ($ended - $began);
+    }
+
+    private function scheduler(): void
+    {
+        [$redis, $client] = [$this->arena->redis, $this->arena->client()];
+        $redis->run('FLUSHALL');
+        $due = new \DateTimeImmutable('+15 seconds');
+        $message = fn ($id) => new Message(['id' => $id, 'topic' => 't', 'body' => str_pad($id, 100)]);
+        for ($first = 0; $first < self::MILLION; $first += 10_000) {
+            $client->pushMany(array_map($message, range($first, $first + 9_999)), $due);
+        }
+        $began = max(microtime(true), (float) $due->format('U.u'));
+        $servers = [$this->serve(''), $this->serve('')];
+        Process::eventually('promotion', fn () => $redis->run('ZCARD', 'delayer:job_pool') === 0, 300);
+        $seconds = microtime(true) - $began;
+        unset($servers);
+        self::checkOnce($redis->run('LRANGE', 'delayer:ready_queue:t', 0, -1), self::MILLION);
+        $measured = sprintf('%s, in %.1f s', Report::number(self::MILLION / $seconds), $seconds);
+        Report::row('A million due at once, two instances', $measured, '', '', Report::verdict('each once', true));
+    }
+
+    private function consume(string $callback, int $prefetch, string $settings = ''): array
+    {
+        $queue = ['callbackUrl' => $callback, 'minConsumerNum' => self::CONSUMERS, 'prefetchCount' => $prefetch, 'status' => 1];
+        $this->arena->redis->run('SET', 'queue.config', json_encode(['bench' => $queue]));
+        return [$this->serve("[rabbitmq]\nport = {$this->rabbit->port}\n{$settings}")];
+    }
+
+    private function serve(string $settings): Process
+    {
+        $redis = "[redis]\nport = {$this->arena->redis->port}";
+        $file = $this->directory->write(uniqid(), "{$redis}\n[api]\nlisten = 127.0.0.1:0\n{$settings}");
+        $program = dirname(__DIR__, 2) . '/dist/delayer';
+        return new Process([$program, '-c', $file], $this->directory->path, ['XDG_STATE_HOME' => $this->directory->path]);
+    }
+
+    private function peers(int $prefetch, string $way, string $target): array
+    {
+        $command = [PHP_BINARY, dirname(__DIR__) . '/peers/amqp.php', $this->rabbit->port, $prefetch, $way, $target];
+        return array_map(fn () => new Process($command), range(1, self::CONSUMERS));
+    }
+
+    private static function checkOnce(array $arrivals, int $expected): void
+    {
+        if (count($arrivals) !== $expected || count(array_flip($arrivals)) !== $expected) {
+            throw new \RuntimeException("{$expected} jobs did not arrive once each");
+        }
+    }
+
+    private static function mebibytes(array $processes, string $kind): float
+    {
+        $kibibytes = fn ($process) => (int) explode("\n{$kind}:", file_get_contents("/proc/{$process->pid}/smaps_rollup"))[1];
+        return array_sum(array_map($kibibytes, $processes)) / 1024;
+    }
+}

@@ -1,0 +1,53 @@
+//! A message as a job. Its history travels in headers, so any instance can take over a retry.
+
+use std::sync::Arc;
+
+use delayer::{Job, limits, random_id};
+use lapin::BasicProperties;
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+
+const FAILURES: &str = "x-delayer-failures";
+const ERROR: &str = "x-delayer-error";
+
+pub fn job(properties: &BasicProperties, body: Vec<u8>, topic: Arc<[u8]>, token: Arc<[u8]>) -> Job {
+    let header = |name| properties.headers().as_ref()?.inner().get(name);
+    let failures = header(FAILURES).and_then(AMQPValue::as_long_long_int).and_then(|n| n.try_into().ok());
+    let failures: u32 = failures.unwrap_or(0);
+    let id = properties.message_id().as_ref().filter(|id| !id.is_empty());
+    Job {
+        id: id.map_or_else(random_id, ToString::to_string).into_bytes(),
+        topic,
+        body,
+        attempts: failures.saturating_add(1),
+        failures,
+        last_error: header(ERROR).and_then(AMQPValue::as_long_string).map(ToString::to_string),
+        token,
+    }
+}
+
+/// The properties of a copy of `job`. Those that the broker would act on are left out: an expiry would
+/// drop a dead letter, another's user id is refused, and `CC` or `x-death` would change its route.
+pub fn copy(original: &BasicProperties, job: &Job, failures: u32, error: Option<&str>) -> BasicProperties {
+    let mut headers = original.headers().as_ref().map(|headers| headers.inner().clone()).unwrap_or_default();
+    headers
+        .retain(|name, _| !["CC", "BCC", "x-death", "x-delivery-count", FAILURES].contains(&name.as_str()));
+    if failures > 0 {
+        headers.insert(FAILURES.into(), AMQPValue::LongLongInt(failures.into()));
+    }
+    if let Some(error) = error {
+        headers.insert(ERROR.into(), AMQPValue::LongString(limits::clip_error(error).into()));
+    }
+    let id = ShortString::truncated(String::from_utf8_lossy(&job.id));
+    let mut copy = BasicProperties::default().with_headers(FieldTable::from(headers)).with_message_id(id);
+    macro_rules! keep {
+        ($($get:ident $set:ident),*) => {
+            $(if let Some(value) = original.$get() {
+                copy = copy.$set(value.to_owned());
+            })*
+        };
+    }
+    keep!(content_type with_content_type, content_encoding with_content_encoding, priority with_priority);
+    keep!(correlation_id with_correlation_id, reply_to with_reply_to, timestamp with_timestamp);
+    keep!(kind with_type, app_id with_app_id);
+    copy
+}

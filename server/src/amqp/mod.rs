@@ -1,0 +1,30 @@
+//! RabbitMQ: a queue as one of the core's stores, and confirmed publishing.
+
+mod link;
+mod message;
+mod store;
+mod subscription;
+
+pub use self::link::Link;
+pub use self::store::AmqpStore;
+use crate::config::Broker;
+
+/// A queue, and the exchange and key by which messages reach it.
+#[derive(Clone)]
+pub struct Binding {
+    pub broker: Broker,
+    pub queue: String,
+    /// Empty for the default exchange, which needs no binding.
+    pub exchange: String,
+    pub routing_key: String,
+}
+
+impl Binding {
+    /// Whether a message published this way lands in the queue of `source`.
+    pub fn leads_to(&self, source: &Self) -> bool {
+        match &*self.exchange {
+            "" => self.routing_key == source.queue,
+            exchange => exchange == source.exchange && self.routing_key == source.routing_key,
+        }
+    }
+}

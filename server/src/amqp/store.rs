@@ -1,0 +1,153 @@
+//! A RabbitMQ queue behind the core's [`Store`], so that the core's worker decides retries here too.
+//! Its calls block, and must come from outside the runtime.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use delayer::lifecycle::Step;
+use delayer::process::lock;
+use delayer::store::{Page, Settlement, Take};
+use delayer::{Counts, Due, Error, ErrorKind, Job, NewJob, Pushed, Result, State, Store};
+use tokio::runtime::Handle;
+
+use super::link::within;
+use super::subscription::Subscription;
+use super::{Binding, Link};
+
+/// How often a wait looks at its interrupt.
+const GLANCE: Duration = Duration::from_millis(200);
+/// The broker closes a channel that holds a delivery for 30 minutes, so one that still waits for a free
+/// consumer after this long goes back.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub struct AmqpStore {
+    binding: Binding,
+    prefetch: u16,
+    runtime: Handle,
+    current: Mutex<Option<Arc<Subscription>>>,
+    opened: AtomicU64,
+}
+
+impl AmqpStore {
+    /// Connects on the first call to `reserve`.
+    pub fn new(binding: Binding, prefetch: u16) -> Self {
+        Self { binding, prefetch, runtime: Handle::current(), current: Mutex::default(), opened: 0.into() }
+    }
+
+    /// Takes no more deliveries and gives back those that wait, while running jobs can still be settled.
+    pub fn unsubscribe(&self) {
+        let Some(subscription) = self.live() else { return };
+        // After a failure they go back when the connection closes.
+        if self.call(subscription.cancel()).is_ok() {
+            let (waiting, step) = (subscription.take_older_than(Duration::ZERO), &Step::Release(Due::NOW));
+            let _ = self.settle(&waiting.iter().map(|job| Settlement { job, step }).collect::<Vec<_>>());
+        }
+    }
+
+    /// Gives the broker back all that is unacknowledged.
+    pub fn close(&self) {
+        let current = lock(&self.current).take();
+        if let Some(subscription) = current {
+            // A connection that cannot be closed is gone already.
+            let _ = self.call(subscription.link.close());
+        }
+    }
+
+    fn call<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> Result<T> {
+        let result = self.runtime.block_on(within(&self.binding.broker, work));
+        result.map_err(|error| Error::new(ErrorKind::Connection, format!("{error:#}")))
+    }
+
+    fn live(&self) -> Option<Arc<Subscription>> {
+        lock(&self.current).clone().filter(|subscription| subscription.ended().is_none())
+    }
+
+    fn subscribe(&self) -> Result<Arc<Subscription>> {
+        if let Some(subscription) = self.live() {
+            return Ok(subscription);
+        }
+        let link = self.runtime.block_on(Link::open(&self.binding.broker, &self.binding.queue));
+        let link = link.map_err(|error| Error::new(ErrorKind::Connection, format!("{error:#}")))?;
+        let number = self.opened.fetch_add(1, Relaxed);
+        let subscription = self.call(Subscription::open(link, &self.binding, self.prefetch, number))?;
+        *lock(&self.current) = Some(subscription.clone());
+        Ok(subscription)
+    }
+}
+
+impl Store for AmqpStore {
+    fn reserve(&self, take: Take<'_>, _lease: Duration, finished: &[Settlement<'_>]) -> Result<Vec<Job>> {
+        self.settle(finished)?;
+        let deadline = Instant::now() + take.wait;
+        loop {
+            let ended = lock(&self.current).as_ref().and_then(|subscription| subscription.ended());
+            if let Some(reason) = ended {
+                self.close();
+                return Err(Error::new(ErrorKind::Connection, format!("lost RabbitMQ: {reason}")));
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            let jobs = self.subscribe()?.take(take.max, left.min(GLANCE));
+            if !jobs.is_empty() || left.is_zero() || take.interrupt.is_set() {
+                return Ok(jobs);
+            }
+        }
+    }
+
+    /// A delivery is held for as long as its connection lives, which heartbeats see to.
+    fn renew(&self, jobs: &[&Job], _lease: Duration) -> Result<Vec<bool>> {
+        let Some(subscription) = self.live() else { return Ok(vec![false; jobs.len()]) };
+        // As a copy: a quorum queue counts a requeue against the message's delivery limit.
+        let step = &Step::Release(Due::After(Duration::from_secs(1)));
+        let stale = subscription.take_older_than(LONGEST_WAIT);
+        self.settle(&stale.iter().map(|job| Settlement { job, step }).collect::<Vec<_>>())?;
+        Ok(jobs.iter().map(|job| subscription.tag(job).is_some()).collect())
+    }
+
+    fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
+        match self.live().filter(|_| !settlements.is_empty()) {
+            // After a failure nobody knows what was acknowledged. Ending the connection returns the rest.
+            Some(subscription) => self
+                .call(subscription.settle(settlements))
+                .inspect_err(|error| subscription.end(error.to_string())),
+            None => Ok(vec![false; settlements.len()]),
+        }
+    }
+
+    /// Messages that wait for a retry are not counted.
+    fn counts(&self, _topics: &[&[u8]]) -> Result<Vec<Counts>> {
+        let subscription =
+            self.live().ok_or(Error::new(ErrorKind::Connection, "not connected to RabbitMQ"))?;
+        let (ready, dead) = self.call(async {
+            let ready = subscription.link.depth(&self.binding.queue).await?;
+            Ok((ready.unwrap_or(0), subscription.dead_letters().await?))
+        })?;
+        let (waiting, reserved) = subscription.held();
+        let ready = u64::from(ready) + waiting as u64;
+        Ok(vec![Counts { ready, reserved: reserved as u64, dead: dead.into(), ..Counts::default() }])
+    }
+
+    fn push(&self, _jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        Err(only_consumes())
+    }
+
+    fn remove(&self, _topic: &[u8], _ids: &[&[u8]]) -> Result<Vec<bool>> {
+        Err(only_consumes())
+    }
+
+    fn peek(&self, _topic: &[u8], _state: State, _from: u64, _max: usize) -> Result<Page> {
+        Err(only_consumes())
+    }
+
+    fn retry_dead(&self, _topic: &[u8], _keys: &[&[u8]]) -> Result<Vec<bool>> {
+        Err(only_consumes())
+    }
+
+    fn delete_dead(&self, _topic: &[u8], _keys: &[&[u8]]) -> Result<Vec<bool>> {
+        Err(only_consumes())
+    }
+}
+
+fn only_consumes() -> Error {
+    Error::invalid("a RabbitMQ queue can only be consumed; manage its messages with RabbitMQ's tools")
+}

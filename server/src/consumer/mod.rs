@@ -1,0 +1,140 @@
+//! One started queue: its consumers, their number, and the alerts about it.
+
+mod breaker;
+mod callbacks;
+mod command;
+mod feed;
+mod scaler;
+pub mod think;
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use delayer::store::topics::Topics;
+use delayer::{Counts, Store};
+use serde::Serialize;
+use tokio::sync::watch;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio_util::sync::CancellationToken;
+
+use self::scaler::Scaler;
+use crate::alerts::Alerts;
+use crate::queues::{Spec, Work};
+
+const TICK: Duration = Duration::from_secs(1);
+/// As in SMC, a backlog must last this many checks to be worth an alert.
+const CHECKS_BEFORE_ALERT: u32 = 3;
+
+/// A queue as this instance last saw it.
+#[derive(Clone, Default, Serialize)]
+pub struct Report {
+    pub consumers: usize,
+    pub backlog: u64,
+    pub dead: u64,
+    pub error: Option<String>,
+}
+
+type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// The two kinds of queue: callbacks that we feed, and commands that feed themselves.
+trait Duty: Send + Sync {
+    /// One consumer. It finishes the job in hand once `retire` is cancelled.
+    fn consumer(self: Arc<Self>, retire: CancellationToken) -> Task;
+
+    /// `ready` is what waits for a consumer, and `reserved` what is being worked on. Blocks.
+    fn counts(&self) -> Result<Counts>;
+
+    /// Why jobs are not getting done, which more consumers would not mend.
+    fn trouble(&self) -> Option<String>;
+
+    fn resize(&self, _consumers: usize) {}
+
+    /// Takes no more jobs. Blocks.
+    fn stop_fetching(&self) {}
+
+    /// Called when the last consumer has ended. Blocks.
+    fn close(&self) {}
+}
+
+#[derive(Clone)]
+pub struct Shared {
+    pub topics: Arc<Topics>,
+    pub alerts: Alerts,
+}
+
+/// Runs a queue until `stop`, and then until its running jobs have finished.
+pub async fn run(
+    spec: Spec,
+    shared: Shared,
+    report: watch::Sender<Report>,
+    stop: CancellationToken,
+) -> Result<()> {
+    let Spec { name, consumers, warning, work } = spec;
+    let duty: Arc<dyn Duty> = match work {
+        Work::Callback(callback) => {
+            let topics: Arc<dyn Store> = shared.topics;
+            Arc::new(callbacks::Callbacks::start(&name, *callback, *consumers.end(), topics)?)
+        }
+        Work::Command(command) => Arc::new(command::Supervised::new(&name, command)),
+    };
+    let mut crew = Crew { duty: duty.clone(), stop: stop.clone(), active: Vec::new(), tasks: JoinSet::new() };
+    let (mut scaler, mut checks_over) = (Scaler::new(consumers), 0);
+    let alert = |about, problem| shared.alerts.set(&name, about, problem);
+    loop {
+        crew.resize(scaler.wanted());
+        report.send_modify(|report| report.consumers = crew.active.len());
+        let counted = duty.clone();
+        let check = async {
+            tokio::time::sleep(TICK).await;
+            spawn_blocking(move || counted.counts()).await?
+        };
+        let Some(counts) = stop.run_until_cancelled(check).await else { break };
+        let trouble = duty.trouble().or(counts.as_ref().err().map(|error| format!("{error:#}")));
+        if let Ok(Counts { ready, reserved, dead, .. }) = counts {
+            scaler.observe(if trouble.is_some() { 0 } else { ready }, reserved);
+            checks_over = if ready >= warning { checks_over + 1 } else { 0 };
+            if checks_over == 0 || checks_over >= CHECKS_BEFORE_ALERT {
+                alert(
+                    "backlog",
+                    (checks_over > 0).then(|| format!("{ready} jobs wait; warningNum is {warning}")),
+                );
+            }
+            alert("dead letters", (dead > 0).then(|| format!("{dead} in all")));
+            report.send_modify(|report| (report.backlog, report.dead) = (ready, dead));
+        }
+        alert("connection", trouble.clone());
+        report.send_modify(|report| report.error = trouble);
+    }
+    let stopping = duty.clone();
+    spawn_blocking(move || stopping.stop_fetching()).await?;
+    while crew.tasks.join_next().await.is_some() {}
+    Ok(spawn_blocking(move || duty.close()).await?)
+}
+
+struct Crew {
+    duty: Arc<dyn Duty>,
+    stop: CancellationToken,
+    active: Vec<CancellationToken>,
+    /// Includes retired consumers that still work, so that the maximum holds.
+    tasks: JoinSet<()>,
+}
+
+impl Crew {
+    fn resize(&mut self, wanted: usize) {
+        while self.tasks.try_join_next().is_some() {}
+        self.active.retain(|retire| !retire.is_cancelled());
+        self.active.drain(wanted.min(self.active.len())..).for_each(|retire| retire.cancel());
+        while self.tasks.len() < wanted {
+            let retire = self.stop.child_token();
+            let (consumer, ended) = (self.duty.clone().consumer(retire.clone()), retire.clone().drop_guard());
+            self.tasks.spawn(async move {
+                consumer.await;
+                drop(ended);
+            });
+            self.active.push(retire);
+        }
+        self.duty.resize(self.active.len());
+    }
+}

@@ -1,0 +1,123 @@
+//! Outgoing HTTP: kept-alive connections, checked certificates, no redirects and no proxies.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
+use hyper::{Method, Request, StatusCode, Uri};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Client, Error};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use percent_encoding::percent_decode_str;
+use ring::hmac;
+use rustls::{ClientConfig, RootCertStore};
+use url::Url;
+
+pub const MASK: &str = "***";
+/// Reading stops here; only the status and the start of a reply matter.
+pub const MAX_REPLY_BYTES: usize = 64 << 10;
+
+type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+/// Two, so that a server that calls no HTTPS address never loads the system's certificates.
+static PLAIN: LazyLock<Pool> = LazyLock::new(|| pool(RootCertStore::empty()));
+static SECURE: LazyLock<Pool> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    pool(roots)
+});
+
+fn pool(roots: RootCertStore) -> Pool {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds fast and small")]
+    let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let tls = tls.with_safe_default_protocol_versions().expect("ring has the default versions");
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(Duration::from_secs(5)));
+    let connector =
+        HttpsConnectorBuilder::new().with_tls_config(tls.with_root_certificates(roots).with_no_client_auth());
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        // Under the five seconds after which Apache and Node close theirs.
+        .pool_idle_timeout(Duration::from_secs(4))
+        .build(connector.https_or_http().enable_http1().wrap_connector(tcp))
+}
+
+/// An address to POST JSON to. A user and password in its URL become basic authentication.
+pub struct Destination {
+    pool: &'static Pool,
+    uri: Uri,
+    headers: HeaderMap,
+}
+
+impl Destination {
+    pub fn new(url: &Url) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json; charset=utf-8"));
+        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("delayer/", env!("CARGO_PKG_VERSION"))));
+        if !url.username().is_empty() || url.password().is_some() {
+            let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+            let login = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
+            headers.insert(AUTHORIZATION, format!("Basic {login}").try_into()?);
+        }
+        let uri =
+            format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterQuery]);
+        Ok(Self { pool: if url.scheme() == "https" { &SECURE } else { &PLAIN }, uri: uri.parse()?, headers })
+    }
+
+    pub fn request(&self, body: Bytes) -> Request<Full<Bytes>> {
+        let mut request = Request::new(Full::new(body));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.uri.clone();
+        *request.headers_mut() = self.headers.clone();
+        request
+    }
+
+    pub async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Vec<u8>), Error> {
+        let (head, body) = self.pool.request(request).await?.into_parts();
+        Ok((head.status, start_of(body).await))
+    }
+}
+
+async fn start_of(mut body: Incoming) -> Vec<u8> {
+    let mut start = Vec::new();
+    while start.len() < MAX_REPLY_BYTES
+        && let Some(Ok(frame)) = body.frame().await
+    {
+        start.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+    }
+    start
+}
+
+pub fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let is_usable =
+        |url: &Url| matches!(url.scheme(), "http" | "https") && url.as_str().parse::<Uri>().is_ok();
+    Url::parse(text).ok().filter(is_usable).ok_or("must be a valid http:// or https:// URL")
+}
+
+/// The URL without its login and the values of its query. None when it has neither.
+pub fn masked(text: &str) -> Option<String> {
+    let original = parse_url(text).ok()?;
+    let mut url = original.clone();
+    if !url.username().is_empty() || url.password().is_some() {
+        url.set_password(None).and_then(|()| url.set_username(MASK)).ok()?;
+    }
+    let mask = |pair: &str| pair.split_once('=').map_or(MASK.into(), |(name, _)| format!("{name}={MASK}"));
+    url.set_query(
+        original.query().map(|query| query.split('&').map(mask).collect::<Vec<_>>().join("&")).as_deref(),
+    );
+    (url != original).then(|| url.into())
+}
+
+pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> hmac::Tag {
+    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key));
+    parts.iter().for_each(|part| context.update(part));
+    context.sign()
+}

@@ -1,0 +1,163 @@
+//! The list of queues, which lives in Redis in SMC's format, and the changes that can be made to it.
+
+mod registry;
+pub mod smc;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+pub use self::registry::Registry;
+pub use self::spec::{Callback, Source, Spec, Work};
+use crate::config::Config;
+use crate::http;
+
+/// One queue's fields as they are stored. Fields that we do not know are kept.
+pub type Record = Map<String, Value>;
+pub type Records = BTreeMap<String, Record>;
+
+const MAX_QUEUES: usize = 1000;
+
+#[derive(Debug)]
+pub enum Refusal {
+    Invalid(String),
+    Missing(String),
+    Exists(String),
+    Unavailable(String),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(reason) | Self::Unavailable(reason) => f.write_str(reason),
+            Self::Missing(name) => write!(f, "queue not exist: {name}"),
+            Self::Exists(name) => write!(f, "queue exists: {name}"),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+pub enum Change {
+    Add(Record),
+    Update(Record),
+    AddOrUpdate(Record),
+    Start,
+    Stop,
+    Delete,
+}
+
+/// The one way in for the command line, the REST API and SMC's routes. Its answers hold no secrets.
+pub struct Queues {
+    config: Arc<Config>,
+    registry: Registry,
+}
+
+impl Queues {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { registry: Registry::new(&config), config }
+    }
+
+    pub fn list(&self) -> Result<Records, Refusal> {
+        Ok(self.registry.load()?.into_iter().map(|(name, record)| (name, redacted(record))).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Result<Record, Refusal> {
+        self.list()?.remove(name).ok_or_else(|| Refusal::Missing(name.into()))
+    }
+
+    /// Returns the queue as it now is, or as it was when deleted.
+    pub fn apply(&self, name: &str, change: &Change) -> Result<Record, Refusal> {
+        if name.is_empty() {
+            return Err(Refusal::Invalid("queueName is missing".into()));
+        }
+        let changed = self.registry.edit(|records| {
+            let record = match (change, records.remove(name)) {
+                (Change::Add(_), Some(_)) => return Err(Refusal::Exists(name.into())),
+                (Change::Add(_) | Change::AddOrUpdate(_), None) if records.len() >= MAX_QUEUES => {
+                    return Err(Refusal::Invalid(format!(
+                        "there are {MAX_QUEUES} queues, which is the limit"
+                    )));
+                }
+                (Change::Add(fields) | Change::AddOrUpdate(fields), None) => {
+                    self.merged(name, self.defaults(name, fields), fields)?
+                }
+                (_, None) => return Err(Refusal::Missing(name.into())),
+                (Change::Update(fields) | Change::AddOrUpdate(fields), Some(record)) => {
+                    self.merged(name, record, fields)?
+                }
+                (Change::Start, Some(record)) => self.merged(name, with_status(record, 1), &Record::new())?,
+                // Unchecked, so that a broken queue can always be stopped or deleted.
+                (Change::Stop, Some(record)) => with_status(record, 0),
+                (Change::Delete, Some(record)) => return Ok(record),
+            };
+            records.insert(name.into(), record.clone());
+            Ok(record)
+        });
+        changed.map(redacted)
+    }
+
+    /// Every field that SMC reads is written, so that it can still run on this list.
+    fn defaults(&self, name: &str, fields: &Record) -> Record {
+        let broker =
+            self.config.brokers.get(fields.get("broker").and_then(Value::as_str).unwrap_or_default());
+        let least = fields.get("minConsumerNum").and_then(spec::number).unwrap_or(1.0) as u64;
+        let defaults = [
+            ("queueName", json!(name)),
+            ("routeKey", json!(name)),
+            ("vhost", json!(broker.map_or("/", |broker| &broker.uri.vhost))),
+            ("prefetchCount", json!(spec::DEFAULT_PREFETCH)),
+            ("minConsumerNum", json!(1)),
+            ("maxConsumerNum", json!(least.max(1))),
+            ("warningNum", json!(spec::DEFAULT_WARNING)),
+            ("status", json!(0)),
+        ];
+        defaults.into_iter().map(|(field, value)| (field.into(), value)).collect()
+    }
+
+    fn merged(&self, name: &str, mut record: Record, fields: &Record) -> Result<Record, Refusal> {
+        let shown = redacted(record.clone());
+        // A client that sends back what it was shown must not replace a secret with its mask.
+        for (field, value) in fields.iter().filter(|(field, value)| shown.get(*field) != Some(value)) {
+            if !spec::FIELDS.contains(&field.as_str()) {
+                return Err(Refusal::Invalid(format!(
+                    "{field} is unknown; known are {}",
+                    spec::FIELDS.join(", ")
+                )));
+            }
+            match value {
+                _ if field == "queueName" => {
+                    return Err(Refusal::Invalid("queueName cannot be changed".into()));
+                }
+                Value::Null => record.remove(field),
+                value => record.insert(field.clone(), value.clone()),
+            };
+        }
+        Spec::read(name, &record, &self.config).map_err(|error| Refusal::Invalid(error.to_string()))?;
+        Ok(record)
+    }
+}
+
+pub fn is_started(record: &Record) -> bool {
+    record.get("status").and_then(spec::number).is_some_and(|status| status != 0.0)
+}
+
+fn with_status(mut record: Record, status: u8) -> Record {
+    record.insert("status".into(), status.into());
+    record
+}
+
+fn redacted(mut record: Record) -> Record {
+    if let Some(secret) = record.get_mut("secret") {
+        *secret = http::MASK.into();
+    }
+    if let Some(Value::String(callback)) = record.get_mut("callbackUrl")
+        && let Some(masked) = http::masked(callback)
+    {
+        *callback = masked;
+    }
+    record
+}

@@ -1,0 +1,268 @@
+//! A queue's record, checked and joined to the config file. Records in Redis are trusted no more than
+//! requests are: both come through here.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use delayer::lifecycle::{Backoff, Limit, RetryPolicy};
+use serde_json::Value;
+
+use super::Record;
+use crate::amqp::Binding;
+use crate::config::{Command, Config};
+use crate::http;
+use crate::target::Target;
+
+pub const FIELDS: [&str; 16] = [
+    "queueName",
+    "callbackUrl",
+    "status",
+    "source",
+    "minConsumerNum",
+    "maxConsumerNum",
+    "prefetchCount",
+    "warningNum",
+    "broker",
+    "vhost",
+    "exchange",
+    "routeKey",
+    "timeout",
+    "maxTries",
+    "backoff",
+    "secret",
+];
+pub const DEFAULT_PREFETCH: u32 = 5;
+pub const DEFAULT_WARNING: u32 = 1000;
+const MAX_CONSUMERS: u32 = 1000;
+/// AMQP allows 255, and retry queues add to the name.
+const MAX_NAME_BYTES: usize = 200;
+const MAX_FIELD_BYTES: usize = 4096;
+
+pub struct Spec {
+    pub name: String,
+    pub consumers: RangeInclusive<usize>,
+    pub warning: u64,
+    pub work: Work,
+}
+
+pub enum Work {
+    Callback(Box<Callback>),
+    /// A program that fetches its own jobs.
+    Command(Command),
+}
+
+pub struct Callback {
+    pub source: Source,
+    pub target: Target,
+    /// Jobs fetched ahead, for each consumer.
+    pub prefetch: usize,
+    pub timeout: Duration,
+    pub retry: RetryPolicy,
+}
+
+pub enum Source {
+    RabbitMq(Box<Binding>),
+    Topic,
+}
+
+struct Fields<'a> {
+    name: &'a str,
+    record: &'a Record,
+    config: &'a Config,
+}
+
+impl Spec {
+    pub fn read(name: &str, record: &Record, config: &Config) -> Result<Self> {
+        ensure!(
+            (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control),
+            "queueName must have 1 to {MAX_NAME_BYTES} bytes and no control characters"
+        );
+        let fields = Fields { name, record, config };
+        fields.count("status", 0..=1, 0)?;
+        let least = fields.count("minConsumerNum", 0..=MAX_CONSUMERS, 1)?;
+        let most = fields.count("maxConsumerNum", 1..=MAX_CONSUMERS, least.max(1))?;
+        ensure!(least <= most, "minConsumerNum is {least}, which is more than maxConsumerNum, {most}");
+        let callback = fields.text("callbackUrl")?.ok_or_else(|| anyhow!("callbackUrl is missing"))?;
+        Ok(Self {
+            name: name.into(),
+            consumers: least as usize..=most as usize,
+            warning: fields.count("warningNum", 1..=u32::MAX, DEFAULT_WARNING)?.into(),
+            work: match callback.trim().strip_prefix("command:") {
+                Some(command) => Work::Command(named("command", command, &config.commands)?),
+                None => Work::Callback(Box::new(fields.callback(callback.trim())?)),
+            },
+        })
+    }
+}
+
+impl Fields<'_> {
+    fn callback(&self, callback: &str) -> Result<Callback> {
+        let source = match self.text("source")?.as_deref() {
+            None | Some("rabbitmq") => Source::RabbitMq(Box::new(self.binding()?)),
+            Some("topic") => Source::Topic,
+            Some(_) => bail!("source must be rabbitmq or topic"),
+        };
+        let target = self.target(callback)?;
+        if let (Source::RabbitMq(from), Target::Exchange(to)) = (&source, &target) {
+            ensure!(!to.leads_to(from), "callbackUrl would publish each message back into its own queue");
+        }
+        let mut retry = RetryPolicy::default();
+        if self.text("maxTries")?.is_some() {
+            retry.limit = Limit::tries(self.count("maxTries", 0..=u32::MAX, 0)?);
+        }
+        if let Some(pauses) = self.text("backoff")? {
+            let pauses =
+                pauses.split(',').map(|pause| seconds("backoff", pause)).collect::<Result<Vec<_>>>()?;
+            retry.backoff = match pauses[..] {
+                [first] => Backoff::doubling_from(first),
+                _ => Backoff::Listed(pauses),
+            };
+        }
+        Ok(Callback {
+            source,
+            target,
+            prefetch: self.count("prefetchCount", 1..=10_000, DEFAULT_PREFETCH)? as usize,
+            timeout: seconds("timeout", &self.text("timeout")?.unwrap_or("60".into()))?,
+            retry,
+        })
+    }
+
+    fn target(&self, callback: &str) -> Result<Target> {
+        let php = self.config.php.command.clone();
+        let Some((kind, rest)) = callback.split_once(':') else {
+            let index = self.config.php.index.clone();
+            let index = index
+                .ok_or_else(|| anyhow!("callbackUrl is a route, but the config file has no [php] index"));
+            return Ok(Target::Route { route: checked_route(callback)?, php, index: index? });
+        };
+        let (name, path) = rest.split_once('/').map_or((rest, None), |(name, path)| (name, Some(path)));
+        Ok(match &*kind.to_lowercase() {
+            "http" | "https" => Target::Http {
+                url: http::parse_url(callback).map_err(|reason| anyhow!("callbackUrl {reason}"))?,
+                secret: self.text("secret")?,
+            },
+            "fastcgi" => Target::FastCgi {
+                server: named("fastcgi", name, &self.config.fastcgi)?,
+                route: path.map(checked_route).transpose()?.unwrap_or_default(),
+            },
+            "pool" => Target::Pool { php, pool: named("pool", rest, &self.config.pools)? },
+            "exchange" => {
+                ensure!(rest.len() <= 255, "callbackUrl's exchange and routing key have more than 255 bytes");
+                let mut binding = Binding { exchange: name.into(), ..self.binding()? };
+                binding.routing_key = path.map_or(binding.routing_key, String::from);
+                Target::Exchange(Box::new(binding))
+            }
+            _ => bail!(
+                "callbackUrl must be a route, or start with http:, https:, fastcgi:, pool:, exchange: or command:"
+            ),
+        })
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        let short = |field| match self.text(field)? {
+            Some(text) if text.len() > 255 => bail!("{field} has more than 255 bytes"),
+            text => Ok(text),
+        };
+        let mut broker = named("rabbitmq", &self.text("broker")?.unwrap_or_default(), &self.config.brokers)?;
+        broker.uri.vhost = short("vhost")?.unwrap_or(broker.uri.vhost);
+        Ok(Binding {
+            queue: self.name.into(),
+            exchange: short("exchange")?.or(broker.exchange.clone()).unwrap_or_default(),
+            routing_key: short("routeKey")?.unwrap_or(self.name.into()),
+            broker,
+        })
+    }
+
+    fn text(&self, field: &str) -> Result<Option<String>> {
+        Ok(match self.record.get(field) {
+            None | Some(Value::Null) => None,
+            Some(Value::Number(number)) => Some(number.to_string()),
+            Some(Value::String(text)) if text.len() <= MAX_FIELD_BYTES => {
+                Some(text.clone()).filter(|text| !text.is_empty())
+            }
+            Some(_) => bail!("{field} must be a number, or text of up to {MAX_FIELD_BYTES} bytes"),
+        })
+    }
+
+    fn count(&self, field: &str, range: RangeInclusive<u32>, default: u32) -> Result<u32> {
+        let Some(text) = self.text(field)? else { return Ok(default) };
+        let count = text.trim().parse().ok().filter(|count| range.contains(count));
+        count.ok_or_else(|| {
+            anyhow!("{field} must be a whole number from {} to {}", range.start(), range.end())
+        })
+    }
+}
+
+/// SMC stores numbers as text.
+pub fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+fn seconds(field: &str, text: &str) -> Result<Duration> {
+    let seconds = text.trim().parse().ok().filter(|seconds| (0.001..=604_800.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| anyhow!("{field} must be seconds, from 0.001 to 604800"))
+}
+
+fn named<T: Clone>(kind: &str, name: &str, sections: &BTreeMap<String, T>) -> Result<T> {
+    let dot = if name.is_empty() { "" } else { "." };
+    sections.get(name).cloned().ok_or_else(|| anyhow!("the config file has no [{kind}{dot}{name}] section"))
+}
+
+fn checked_route(route: &str) -> Result<String> {
+    let is_plain = route.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    ensure!(
+        is_plain && !route.starts_with('-') && !route.contains(".."),
+        "callbackUrl's route may hold only letters, digits and _-./, with no leading - and no .."
+    );
+    // Otherwise whoever can send a message could configure the server.
+    ensure!(
+        !route.to_lowercase().contains("command/smcserver"),
+        "callbackUrl cannot be one of SMC's own routes"
+    );
+    Ok(route.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::queues::smc::parse_arguments;
+
+    fn refusal(fields: &str) -> String {
+        let config = Config::of("[rabbitmq]\nexchange = main\n[php]\nindex = index.php").unwrap();
+        Spec::read("q", &parse_arguments(fields), &config)
+            .err()
+            .map(|error| error.to_string())
+            .unwrap_or_default()
+    }
+
+    #[test]
+    fn a_record_cannot_name_a_program_or_pass_an_option() {
+        assert_eq!(refusal("callbackUrl=callback/Message/send&minConsumerNum=3"), "");
+        for route in ["-r", "--env", "a b", "a;b", "$(id)", "../x", "fastcgi/../x"] {
+            assert!(refusal(&format!("callbackUrl={route}")).contains("may hold only"), "{route}");
+        }
+        assert!(refusal("callbackUrl=command/smcServer/addQueue").contains("SMC's own routes"));
+        assert!(refusal("callbackUrl=command:/bin/true").contains("no [command./bin/true] section"));
+        assert!(refusal("callbackUrl=pool:/tmp/x.php").contains("no [pool./tmp/x.php] section"));
+        assert!(refusal("callbackUrl=file:///tmp/x").contains("must be a route, or start with"));
+    }
+
+    #[test]
+    fn a_wrong_field_is_named() {
+        for (fields, expected) in [
+            ("minConsumerNum=3&maxConsumerNum=2", "more than maxConsumerNum"),
+            ("prefetchCount=many", "prefetchCount must be a whole number"),
+            ("backoff=1,x", "backoff must be seconds"),
+            ("broker=eu", "no [rabbitmq.eu] section"),
+            ("callbackUrl=exchange:main", "back into its own queue"),
+            ("callbackUrl=exchange:/q", "back into its own queue"),
+        ] {
+            let error = refusal(&format!("callbackUrl=a/b&{fields}"));
+            assert!(error.contains(expected), "{fields}: {error}");
+        }
+    }
+}

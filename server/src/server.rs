@@ -1,0 +1,88 @@
+//! The running server: the scheduler, the consumers, the alerts and the API.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use delayer::ErrorKind;
+use delayer::store::topics::Topics;
+use futures_util::future::select_all;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+
+use crate::alerts::Alerts;
+use crate::config::Config;
+use crate::consumer::Shared;
+use crate::daemon::{self, PidFile};
+use crate::supervisor::{self, Reports};
+use crate::{api, logs};
+
+pub fn run(config: Arc<Config>, detached: bool) -> Result<()> {
+    logs::start(&config.daemon)?;
+    raise_file_limit();
+    // Callbacks do their work elsewhere, often on this machine, so most cores are left to them.
+    let threads = (thread::available_parallelism()?.get() / 2).clamp(1, 4);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let pid_file = runtime.block_on(serve(config, detached));
+    // Frees the API's port before `restart` sees the pid file go.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    pid_file.map(drop)
+}
+
+async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
+    let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
+    let pid_file = PidFile::claim(&config)?;
+    let shared = Shared { topics: Arc::new(Topics::new(config.redis.clone())), alerts: Alerts::default() };
+    // A Redis that is away will come back, but a wrong password stays wrong.
+    if let Some(error) =
+        shared.topics.promote().err().filter(|error| error.kind() == ErrorKind::Authentication)
+    {
+        return Err(error.into());
+    }
+    let (reports, stop) = (Reports::default(), CancellationToken::new());
+    api::start(config.clone(), reports.clone()).await?;
+    info!("started, with pid {}, on Redis at {}", std::process::id(), config.redis);
+    if detached {
+        daemon::report_ready()?;
+    }
+
+    let (keep_scheduling, stopped) = mpsc::channel();
+    let (scheduled, interval) = (shared.clone(), config.daemon.timer_interval);
+    thread::Builder::new()
+        .name("scheduler".into())
+        .spawn(move || schedule(&scheduled, interval, &stopped))?;
+    tokio::spawn(shared.alerts.clone().send_forever(config.alerting.clone()));
+    let signalled = async {
+        select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+        info!("stopping once running callbacks have finished");
+        stop.cancel();
+    };
+    tokio::join!(signalled, supervisor::run(config, shared, reports, stop.clone()));
+    drop(keep_scheduling);
+    info!("stopped");
+    Ok(pid_file)
+}
+
+/// Promotes due jobs for the original clients. Each batch is atomic, so instances need not agree on anything.
+fn schedule(shared: &Shared, interval: Duration, stopped: &mpsc::Receiver<()>) {
+    let mut pause = Duration::ZERO;
+    while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let promoted = shared.topics.promote();
+        shared.alerts.set("Redis", "connection", promoted.as_ref().err().map(ToString::to_string));
+        pause = promoted.ok().flatten().map_or(interval, |until_due| until_due.min(interval));
+    }
+}
+
+/// A thousand consumers need more sockets than the usual soft limit allows.
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(65_536);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}

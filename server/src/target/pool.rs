@@ -1,0 +1,98 @@
+//! A resident PHP process, which loads its handler once. `resident.php` is the other end.
+
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use delayer::Job;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+use super::{Details, Failure, with_excerpt};
+use crate::child::{self, Child};
+use crate::config::Pool;
+use crate::http::MAX_REPLY_BYTES;
+use crate::logs;
+
+const PROGRAM: &str = include_str!("resident.php");
+
+pub struct Resident {
+    php: Vec<String>,
+    pool: Pool,
+    process: Option<Process>,
+}
+
+struct Process {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    started: Instant,
+    jobs: u64,
+}
+
+impl Resident {
+    pub fn new(php: Vec<String>, pool: Pool) -> Self {
+        Self { php, pool, process: None }
+    }
+
+    pub async fn run(&mut self, job: &Job) -> Result<(), Failure> {
+        if self.process.as_mut().is_some_and(|process| process.is_spent(&self.pool)) {
+            self.retire().await;
+        }
+        // Out of `self` during the call, so that a timeout drops it.
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => Box::pin(self.start()).await.map_err(Failure::unreachable)?,
+        };
+        let Details { id, queue, attempt } = Details::of(job);
+        let request = [format!("{} {attempt} {id} {queue}\n", job.body.len()).as_bytes(), &job.body].concat();
+        process.socket.write_all(&request).await.map_err(Failure::broken)?;
+        process.jobs += 1;
+        let answer = process.answer().await.map_err(Failure::broken)?;
+        self.process = Some(process);
+        answer.map_or(Ok(()), |error| Err(Failure::Failed(error)))
+    }
+
+    /// Closing the socket lets PHP end by itself, with its destructors.
+    pub async fn retire(&mut self) {
+        if let Some(Process { mut child, socket, .. }) = self.process.take() {
+            drop(socket);
+            let _ = tokio::time::timeout(Duration::from_secs(5), child.process.wait()).await;
+        }
+    }
+
+    async fn start(&self) -> Result<Process> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let (handler, mut command) = (&self.pool.handler, child::command(&self.php));
+        command.args(["-r", PROGRAM.trim_start_matches("<?php"), "--"]).arg(handler);
+        command.current_dir(handler.parent().unwrap_or(handler));
+        command.stdin(OwnedFd::from(theirs)).stdout(logs::for_child()).stderr(logs::for_child());
+        let socket = BufReader::new(UnixStream::from_std(ours)?);
+        let mut process = Process { child: Child::start(command)?, socket, started: Instant::now(), jobs: 0 };
+        let failed = || format!("cannot load {}", handler.display());
+        match process.answer().await.with_context(failed)? {
+            Some(error) => bail!("{}: {error}", failed()),
+            None => Ok(process),
+        }
+    }
+}
+
+impl Process {
+    fn is_spent(&mut self, pool: &Pool) -> bool {
+        self.jobs >= pool.max_jobs
+            || self.started.elapsed() >= pool.max_time
+            || !matches!(self.child.process.try_wait(), Ok(None))
+    }
+
+    /// The handler's error, if it had one. Fails when the process is of no more use.
+    async fn answer(&mut self) -> Result<Option<String>> {
+        let mut line = Vec::new();
+        (&mut self.socket).take(MAX_REPLY_BYTES as u64).read_until(b'\n', &mut line).await?;
+        match &line[..] {
+            b"+\n" => Ok(None),
+            [b'-', error @ .., b'\n'] => Ok(Some(with_excerpt("the handler failed".into(), error))),
+            [b'!', error @ .., b'\n'] => bail!(with_excerpt("PHP ended".into(), error)),
+            _ => bail!("PHP ended: {}", child::describe(self.child.process.wait().await)),
+        }
+    }
+}

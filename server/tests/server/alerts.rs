@@ -1,0 +1,74 @@
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use delayer_testkit::eventually;
+use ring::hmac;
+use serde_json::Value;
+
+use crate::support::{Call, Endpoint, Site};
+
+fn sign(key: &str, text: &str) -> String {
+    BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), text.as_bytes()))
+}
+
+fn told(receiver: &Endpoint, path: &str, text: &str) -> (Call, Value) {
+    let is_it = |call: &Call| call.path.starts_with(path) && call.body.contains(text);
+    let call = eventually(text, || receiver.calls(0).into_iter().find(is_it));
+    let message = serde_json::from_str(&call.body).unwrap();
+    (call, message)
+}
+
+#[test]
+fn a_backlog_adds_consumers_and_alerts_every_receiver_once_until_it_recovers() {
+    static IS_STUCK: AtomicBool = AtomicBool::new(true);
+    static RUNNING: AtomicUsize = AtomicUsize::new(0);
+    let endpoint = Endpoint::start(|_| {
+        RUNNING.fetch_add(1, SeqCst);
+        while IS_STUCK.load(SeqCst) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        200
+    });
+    let receiver = Endpoint::start(|_| 200);
+    let site = Site::new(&format!(
+        "[alerts]\ndingtalk = {0}/ding?access_token=t\ndingtalk_secret = s1\nwecom = {0}/wecom\n\
+         feishu = {0}/feishu\nfeishu_secret = s2\nwebhook = {0}/plain",
+        receiver.url
+    ));
+    let fields = "source=topic status=1 minConsumerNum=2 maxConsumerNum=9 warningNum=50";
+    site.queue(&format!("add q {fields} callbackUrl={}", endpoint.url));
+    site.push_all("q", 0..200);
+    let server = site.serve();
+    endpoint.calls(9);
+
+    let (call, message) = told(&receiver, "/ding?access_token=t&", "ALERT q: backlog");
+    let query: Vec<_> = url::form_urlencoded::parse(call.path.as_bytes()).map(|(_, value)| value).collect();
+    assert_eq!(query[2], sign("s1", &format!("{}\ns1", query[1])));
+    assert!(message["msgtype"] == "text" && message["text"]["content"].is_string());
+    assert_eq!(told(&receiver, "/wecom", "ALERT").1, message);
+    let feishu = told(&receiver, "/feishu", "ALERT").1;
+    assert_eq!(feishu["content"]["text"], message["text"]["content"]);
+    assert_eq!(feishu["sign"], sign(&format!("{}\ns2", feishu["timestamp"].as_str().unwrap()), ""));
+    assert_eq!(told(&receiver, "/plain", "warningNum is 50").1["alerts"][0]["subject"], "q");
+    assert_eq!(RUNNING.load(SeqCst), 9);
+
+    IS_STUCK.store(false, SeqCst);
+    told(&receiver, "/plain", "RECOVERED q: backlog");
+    server.until("q", |report| report["consumers"] == 2);
+    assert_eq!((receiver.calls(8).len(), endpoint.calls(200).len()), (8, 200));
+}
+
+#[test]
+fn dead_letters_and_a_lost_connection_raise_alerts() {
+    let (receiver, endpoint) = (Endpoint::start(|_| 200), Endpoint::start(|_| 500));
+    let mut site = Site::new(&format!("[alerts]\nwebhook = {}", receiver.url));
+    site.queue(&format!("add q source=topic status=1 maxTries=1 callbackUrl={}", endpoint.url));
+    site.push_all("q", ["x"]);
+    let _server = site.serve();
+    told(&receiver, "/", "ALERT q: dead letters: 1");
+    site.redis.kill();
+    told(&receiver, "/", "ALERT Redis: connection");
+    site.redis.restart();
+    told(&receiver, "/", "RECOVERED Redis: connection");
+}

@@ -1,0 +1,10 @@
+//! The `delayer` program as its users run it, against a real Redis, RabbitMQ and php-fpm.
+
+mod alerts;
+mod api;
+mod commands;
+mod daemon;
+mod failure;
+mod rabbitmq;
+mod support;
+mod targets;

@@ -1,0 +1,102 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use delayer_testkit::eventually;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub connection: usize,
+    pub path: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+}
+
+/// An HTTP server that records its calls as they arrive, and answers with the status that `answer` gives.
+pub struct Endpoint {
+    pub url: String,
+    calls: Arc<Mutex<Vec<Call>>>,
+}
+
+impl Endpoint {
+    pub fn start(answer: impl Fn(&Call) -> u16 + Send + Sync + 'static) -> Self {
+        Self::listen(0, None, answer)
+    }
+
+    pub fn secure(directory: &Path) -> Self {
+        let certificate = CertificateDer::from_pem_file(directory.join("server.pem")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
+        #[expect(deprecated, reason = "ring is the provider that the server is built with")]
+        let tls = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        Self::listen(0, Some(Arc::new(tls.with_single_cert(vec![certificate], key).unwrap())), |_| 200)
+    }
+
+    pub fn listen(
+        port: u16,
+        tls: Option<Arc<ServerConfig>>,
+        answer: impl Fn(&Call) -> u16 + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+        let origin = if tls.is_some() { "https://localhost" } else { "http://127.0.0.1" };
+        let endpoint = Self {
+            url: format!("{origin}:{}", listener.local_addr().unwrap().port()),
+            calls: Arc::default(),
+        };
+        let calls = endpoint.calls.clone();
+        let answer = Arc::new(move |call: Call| {
+            calls.lock().unwrap().push(call.clone());
+            answer(&call)
+        });
+        thread::spawn(move || {
+            for (number, stream) in listener.incoming().flatten().enumerate() {
+                let (answer, tls) = (answer.clone(), tls.clone());
+                thread::spawn(move || match tls {
+                    Some(tls) => {
+                        serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), stream), number, &*answer)
+                    }
+                    None => serve(stream, number, &*answer),
+                });
+            }
+        });
+        endpoint
+    }
+
+    /// Waits for `count` calls or more.
+    pub fn calls(&self, count: usize) -> Vec<Call> {
+        eventually("calls", || {
+            Some(self.calls.lock().unwrap()).filter(|calls| calls.len() >= count).map(|calls| calls.clone())
+        })
+    }
+
+    /// Waits for `count` different bodies.
+    pub fn bodies(&self, count: usize) -> BTreeSet<String> {
+        let bodies =
+            || self.calls.lock().unwrap().iter().map(|call| call.body.clone()).collect::<BTreeSet<_>>();
+        eventually("bodies", || Some(bodies()).filter(|bodies| bodies.len() >= count))
+    }
+}
+
+fn serve(stream: impl Read + Write, connection: usize, answer: &dyn Fn(Call) -> u16) -> Option<()> {
+    let mut stream = BufReader::new(stream);
+    loop {
+        let head: Vec<_> =
+            (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let path = head.first()?.split(' ').nth(1)?.to_owned();
+        let headers = head.iter().filter_map(|line| line.split_once(": "));
+        let headers: BTreeMap<_, _> =
+            headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        stream.read_exact(&mut body).ok()?;
+        let status = answer(Call { connection, path, headers, body: String::from_utf8(body).unwrap() });
+        let reply =
+            format!("HTTP/1.1 {status} X\r\nLocation: /elsewhere\r\nContent-Length: 7\r\n\r\nbecause");
+        stream.get_mut().write_all(reply.as_bytes()).ok()?;
+    }
+}

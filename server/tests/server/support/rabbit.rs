@@ -1,0 +1,181 @@
+use std::fs::{self, File};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, Weak};
+
+use delayer_testkit::{Process, eventually, free_port};
+use lapin::options::QueueDeclareOptions;
+use lapin::types::FieldTable;
+use lapin::{BasicProperties, Channel, Connection};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+/// Debian's script in PATH insists on the system's own account and directories.
+const DEBIAN_PROGRAM: &str = "/usr/lib/rabbitmq/bin/rabbitmq-server";
+
+/// A private RabbitMQ, with the vhosts `/` and `shop`, and a TLS port.
+pub struct Rabbit {
+    pub port: u16,
+    pub tls_port: u16,
+    process: Option<Process>,
+    name_server: (Process, u16),
+    directory: TempDir,
+    runtime: Runtime,
+}
+
+impl Rabbit {
+    /// One for the tests that run at the same time, since it takes seconds to start.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Rabbit>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock().unwrap();
+        shared.upgrade().unwrap_or_else(|| {
+            let rabbit = Arc::new(Self::start());
+            *shared = Arc::downgrade(&rabbit);
+            rabbit
+        })
+    }
+
+    pub fn start() -> Self {
+        let (directory, port, tls_port, name_port) =
+            (TempDir::new().unwrap(), free_port(), free_port(), free_port());
+        super::make_certificates(directory.path());
+        let path = directory.path().display();
+        let settings = format!(
+            "listeners.tcp.1 = 127.0.0.1:{port}\nlisteners.ssl.1 = 127.0.0.1:{tls_port}\n\
+             ssl_options.certfile = {path}/server.pem\nssl_options.keyfile = {path}/server.key\n\
+             ssl_options.verify = verify_none\ndistribution.listener.interface = 127.0.0.1\n\
+             load_definitions = {path}/definitions.json\n"
+        );
+        let all = |vhost| serde_json::json!({"user": "app", "vhost": vhost, "configure": ".*", "write": ".*", "read": ".*"});
+        let definitions = serde_json::json!({
+            "users": [{"name": "app", "password": "hunter2", "tags": ""}],
+            "vhosts": [{"name": "/"}, {"name": "shop"}],
+            "permissions": [all("/"), all("shop")],
+        });
+        fs::write(directory.path().join("rabbitmq.conf"), settings).unwrap();
+        fs::write(directory.path().join("definitions.json"), definitions.to_string()).unwrap();
+        // Started here, or Erlang would start one that outlives the test.
+        let name_server = Process::start(Command::new("epmd").args([
+            "-address",
+            "127.0.0.1",
+            "-port",
+            &name_port.to_string(),
+        ]));
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let mut rabbit =
+            Self { port, tls_port, process: None, name_server: (name_server, name_port), directory, runtime };
+        rabbit.launch();
+        rabbit
+    }
+
+    pub fn launch(&mut self) {
+        let (home, name_port) = (self.directory.path(), self.name_server.1);
+        let mut command =
+            Command::new(if Path::new(DEBIAN_PROGRAM).exists() { DEBIAN_PROGRAM } else { "rabbitmq-server" });
+        for (variable, name) in [
+            ("HOME", ""),
+            ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
+            ("RABBITMQ_CONF_ENV_FILE", "none"),
+            ("RABBITMQ_MNESIA_BASE", "data"),
+            ("RABBITMQ_LOG_BASE", "log"),
+            ("RABBITMQ_ENABLED_PLUGINS_FILE", "plugins"),
+        ] {
+            command.env(variable, home.join(name));
+        }
+        command
+            .env("RABBITMQ_NODENAME", "delayer@localhost")
+            .env("RABBITMQ_DIST_PORT", free_port().to_string());
+        command
+            .env("ERL_EPMD_PORT", name_port.to_string())
+            .env("ERL_EPMD_ADDRESS", "127.0.0.1")
+            .current_dir(home);
+        let output = File::create(home.join("output")).unwrap();
+        let mut process = Process::start(command.stdout(output.try_clone().unwrap()).stderr(output));
+        eventually("RabbitMQ", || {
+            assert!(!process.has_ended(), "{}", fs::read_to_string(home.join("output")).unwrap());
+            TcpStream::connect(("127.0.0.1", self.port)).ok()
+        });
+        self.process = Some(process);
+    }
+
+    /// With SIGKILL.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn authority(&self) -> PathBuf {
+        self.directory.path().join("ca.pem")
+    }
+
+    pub fn settings(&self) -> String {
+        format!("[rabbitmq]\nurl = amqp://app:hunter2@127.0.0.1:{}\nexchange = main\n", self.port)
+    }
+
+    pub fn with_channel<T>(&self, vhost: &str, work: impl AsyncFnOnce(&Channel) -> T) -> T {
+        self.runtime.block_on(async {
+            let url = format!("amqp://app:hunter2@127.0.0.1:{}/{}", self.port, vhost.replace('/', "%2f"));
+            let connection = Connection::connect(&url, Default::default()).await.unwrap();
+            let result = work(&connection.create_channel().await.unwrap()).await;
+            let _ = connection.close(200, "done".into()).await;
+            result
+        })
+    }
+
+    pub fn declare(&self, vhost: &str, queue: &str, arguments: FieldTable) {
+        self.with_channel(vhost, async |channel| {
+            channel.queue_declare(queue.into(), QueueDeclareOptions::durable(), arguments).await.unwrap();
+        });
+    }
+
+    /// Publishes persistent messages, and waits for their confirmation.
+    pub fn publish(
+        &self,
+        vhost: &str,
+        exchange: &str,
+        key: &str,
+        bodies: impl IntoIterator<Item = impl ToString>,
+    ) {
+        self.with_channel(vhost, async |channel| {
+            channel.confirm_select(Default::default()).await.unwrap();
+            let mut confirms = Vec::new();
+            for body in bodies {
+                let (body, properties) = (body.to_string(), BasicProperties::default().with_delivery_mode(2));
+                let sent = channel.basic_publish(
+                    exchange.into(),
+                    key.into(),
+                    Default::default(),
+                    body.as_bytes(),
+                    properties,
+                );
+                confirms.push(sent.await.unwrap());
+            }
+            for confirm in confirms {
+                assert!(confirm.await.unwrap().is_ack());
+            }
+        });
+    }
+
+    /// The ready messages and the consumers of a queue, if it exists.
+    pub fn inspect(&self, queue: &str) -> Option<(u32, u32)> {
+        let passive = QueueDeclareOptions { passive: true, ..Default::default() };
+        let queue = self.with_channel("/", async |channel| {
+            channel.queue_declare(queue.into(), passive, FieldTable::default()).await
+        });
+        queue.ok().map(|queue| (queue.message_count(), queue.consumer_count()))
+    }
+
+    pub fn until_consumed(&self, queue: &str) {
+        eventually("a consumer", || self.inspect(queue).filter(|(_, consumers)| *consumers > 0));
+    }
+
+    /// Waits for a message, and leaves it in its queue.
+    pub fn first(&self, queue: &str) -> (String, BasicProperties) {
+        let get = || {
+            self.with_channel("/", async |channel| channel.basic_get(queue.into(), Default::default()).await)
+        };
+        let message = eventually(queue, || get().ok()?).delivery;
+        (String::from_utf8(message.data).unwrap(), message.properties)
+    }
+}
