@@ -119,6 +119,17 @@ final class ProcessTest extends Support\TestCase
         $this->assertMatchesRegularExpression('/^survived \d{4,} calls$/', $output);
     }
 
+    public function testAPanicBecomesAnErrorAndTheClientGoesOn()
+    {
+        $this->client->pop('t');
+        // A forged answer for the next call, with a job of a ninth topic.
+        [$receipt] = self::$redis->run('KEYS', 'delayer:receipt:*');
+        $serial = sprintf('%012d', substr(self::$redis->run('GET', $receipt), 1, 12) + 1);
+        self::$redis->run('SET', $receipt, "\xac{$serial}\x96\x91\xa1a\x91\xa1b\x91\x92\x09\x01\x90\xc2\xc2");
+        $this->assertThrows(\Error::class, 'panic', fn () => $this->client->pop('t'));
+        $this->assertTrue($this->client->push(self::message('a'), 0));
+    }
+
     public function testValgrindFindsNothing()
     {
         $this->client->later(0, 'Failing', 1, 'classes');

@@ -11,6 +11,9 @@ class RedisConnector extends \think\queue\connector\Redis
 {
     use Connection;
 
+    /** Spares decoding a payload for its id. */
+    private string $lastId = '';
+
     /** @param array<array-key, mixed> $config */
     public function __construct(#[\SensitiveParameter] private array $config)
     {
@@ -49,10 +52,8 @@ class RedisConnector extends \think\queue\connector\Redis
 
     public function later(mixed $delay, mixed $job, mixed $data = '', mixed $queue = null): mixed
     {
-        $payload = $this->createPayload($job, $data);
-        $this->schedule($queue, [$payload], $delay);
-        // Cheaper than decoding the data: the id comes last but for the attempts.
-        return substr($payload, -strlen('","attempts":0}') - 32, 32);
+        $this->schedule($queue, [$this->createPayload($job, $data)], $delay);
+        return $this->lastId;
     }
 
     public function bulk(mixed $jobs, mixed $data = '', mixed $queue = null): void
@@ -82,7 +83,7 @@ class RedisConnector extends \think\queue\connector\Redis
 
     protected function getRandomId(): string
     {
-        return bin2hex(random_bytes(16));
+        return $this->lastId = bin2hex(random_bytes(16));
     }
 
     /** @param list<string> $payloads */

@@ -69,7 +69,10 @@ impl<'a> TopicConsumer<'a> {
     }
 
     fn call(&mut self, id: &CallId, max: usize, was_idle: bool, will_wait: bool) -> Result<Look> {
+        // A popped body that is set aside has an expiry.
+        let sets_aside = self.lease.is_some() || !self.store.eviction.threatens(&mut self.session)?;
         let mut command = scripts::TAKE.call_once(&self.store.pool_key, id);
+        command.arg(sets_aside);
         command.arg(max).arg(self.lease.unwrap_or_default().as_secs_f64()).arg(was_idle).arg(will_wait);
         command.arg(self.take.topics.len()).arg(self.take.topics);
         add_settlements(&mut command, mem::take(&mut self.finished));

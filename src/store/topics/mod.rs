@@ -2,6 +2,7 @@
 //! `docs/format.md` describes the keys.
 
 mod consumer;
+mod eviction;
 mod push;
 mod scripts;
 
@@ -33,6 +34,7 @@ pub struct Topics {
     /// What every key starts with.
     prefix: String,
     pool_key: Vec<u8>,
+    eviction: eviction::Eviction,
     unanswered_pops: PerProcess<Mutex<UnansweredPops>>,
 }
 
@@ -43,6 +45,7 @@ impl Topics {
             prefix: format!("{}delayer:", endpoint.key_prefix),
             pool_key: format!("{}{KEY_JOB_POOL}", endpoint.key_prefix).into(),
             pool: Pool::new(endpoint),
+            eviction: eviction::Eviction::default(),
             unanswered_pops: PerProcess::default(),
         }
     }

@@ -15,7 +15,8 @@ pub(super) fn push(store: &Topics, mut jobs: &[NewJob<'_>]) -> Result<Vec<Pushed
     let (mut session, mut results) = (store.pool.session(), Vec::with_capacity(jobs.len()));
     while !jobs.is_empty() {
         let batch = jobs.split_off(..batch_length(jobs)).unwrap_or_default();
-        let commands = commands(store, &session.next_call(), batch);
+        let evicts = store.eviction.threatens(&mut session)?;
+        let commands = commands(store, &session.next_call(), batch, evicts);
         let codes: Vec<u8> = decode(&session.execute(&Request::script(&scripts::PUSH, &commands))?)?;
         results.extend(codes.into_iter().map(|code| match code {
             0 => Pushed::Added,
@@ -36,9 +37,9 @@ fn batch_length(jobs: &[NewJob<'_>]) -> usize {
     jobs.iter().take(BATCH).take_while(fits).count()
 }
 
-fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>]) -> Vec<Cmd> {
+fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> Vec<Cmd> {
     let mut script = scripts::PUSH.call_once(&store.pool_key, id);
-    script.arg(jobs.len());
+    script.arg(evicts).arg(jobs.len());
     for job in jobs {
         script.arg(job.id);
     }

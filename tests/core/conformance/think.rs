@@ -135,6 +135,18 @@ fn redis_keys_are_the_stock_ones_and_whole_seconds_are_not_early() {
 }
 
 #[test]
+fn a_backlog_from_stock_producers_does_not_starve_delayed_jobs() {
+    let (store, redis) = on_redis();
+    store.push_to("t", &["delayed"], millis(1));
+    std::thread::sleep(millis(5));
+    let next = |_| {
+        redis.run::<()>(&["RPUSH", "{queues:t}", r#"{"job":"J","data":"stock","attempts":0}"#]);
+        name(&store.next())
+    };
+    assert_eq!([0, 1].map(next), ["stock", "delayed"]);
+}
+
+#[test]
 fn a_cut_connection_to_redis_loses_nothing_and_repeats_nothing() {
     let (mut store, redis) = on_redis();
     for (cut, write) in

@@ -33,6 +33,27 @@ fn a_full_redis_refuses_jobs_and_can_be_drained() {
 }
 
 #[test]
+fn a_redis_that_evicts_keys_with_an_expiry_evicts_no_job() {
+    let redis = RedisServer::start(&["--maxmemory-policy", "volatile-lru"]);
+    let (queue, large) = (topics_at(redis.port), "x".repeat(100_000));
+    let short_lived = |id| NewJob { lifetime: Some(millis(1)), ..job(id, "x", NOW) };
+    queue
+        .push(&[
+            short_lived("first"),
+            job("large", &large, NOW),
+            short_lived("behind"),
+            job("small", "x", NOW),
+        ])
+        .unwrap();
+    redis.run::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    std::thread::sleep(millis(50));
+    assert_eq!(counts(&queue), [0, 3, 0, 0, 1]);
+    let jobs = queue.pop(Take::now(TOPIC, 9)).unwrap();
+    assert_eq!(jobs.iter().map(|job| job.body.len()).collect::<Vec<_>>(), [100_000, 1]);
+    assert_eq!(counts(&queue), [0, 0, 0, 0, 2]);
+}
+
+#[test]
 fn jobs_and_leases_outlive_a_restart() {
     let mut redis = RedisServer::start(&["--appendonly", "yes", "--appendfsync", "always"]);
     let queue = topics_at(redis.port);

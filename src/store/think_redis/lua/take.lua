@@ -35,10 +35,8 @@ end
 
 -- Both raise an error for foreign data, before anything has moved.
 local length = call('LLEN', list)
-local arrived = promote(reserved)
-if length < math.max(wanted, 1) then
-  arrived = arrived + promote(delayed)
-end
+-- Even behind a backlog, which stock producers could otherwise keep up for ever.
+local arrived = promote(reserved) + promote(delayed)
 length = length + arrived
 
 local members, raised, bytes = {}, {}, 0

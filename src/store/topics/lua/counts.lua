@@ -71,12 +71,16 @@ local function tally_is_current()
   return trusted or continue_recount(-math.huge, 0)
 end
 
+local function is_gone(id, topic)
+  return topic_of(id) ~= topic or expire_if_past(buckets .. id, call('HGET', buckets .. id, 'expires'))
+end
+
 -- Drops ids of expired and removed jobs from the front of the lists. Returns false when some are left.
 local function clear_fronts()
   local budget = BATCH / 2
   for _, topic in ipairs(ARGV) do
     local id = call('LINDEX', ready_lists .. topic, '-1')
-    while id and topic_of(id) ~= topic do
+    while id and is_gone(id, topic) do
       if budget == 0 then
         return false
       end

@@ -1,9 +1,11 @@
 -- Stores jobs, each replacing any job with its id.
--- Arguments: a count, that many ids, then for each job a form, what the form announces, and the body.
+-- Arguments: whether Redis evicts keys with an expiry (1 or 0); a count and that many ids; then for
+-- each job a form, what the form announces, and the body.
 --   's': the same terms as the job before
 --   't': new terms: topic, due, lifetime in seconds (0: none), attempts so far, 'keep' or 'replace'
 --   'S', 'T': likewise, with the key of a hash that holds the body in place of the body
 -- Result: for each job, 0 when it is new, 1 when it replaced a delayed job, 2 when it was left out.
+local evicts = next_arg() == '1'
 local ids, keys = next_args(tonumber(next_arg())), {}
 for i = 1, #ids do
   keys[i] = buckets .. ids[i]
@@ -47,7 +49,9 @@ for i, id in ipairs(ids) do
     if attempts ~= '0' then
       call('HSET', key, 'attempts', attempts)
     end
-    if expiry then
+    if expiry and evicts then
+      call('HSET', key, 'expires', expiry)
+    elseif expiry then
       call('PEXPIREAT', key, expiry)
     end
     schedule(id, topic, due)

@@ -1,5 +1,6 @@
 -- Hands out due jobs, first settling finished ones so that a worker needs one round trip a job.
--- Arguments: the most jobs to take; the lease in seconds, or 0 to hand them over for good;
+-- Arguments: whether large bodies may be set aside (1 or 0); the most jobs to take;
+--   the lease in seconds, or 0 to hand them over for good;
 --   whether the caller was idle (1 or 0); whether it will wait if nothing is due; a count and
 --   that many topics, the most urgent first; then those of lib/settle.lua.
 -- Result: {ids, bodies, {position, count} for each topic that gave some, details, whether to call again at once,
@@ -7,7 +8,7 @@
 --   {its position, attempts, failures, last error, key of a hash with the body}.
 
 -- Lua hashes every byte of a string, so the caller fetches larger bodies itself.
-local LARGE_BODY = 16384
+local LARGE_BODY = next_arg() == '1' and 16384 or math.huge
 -- What one call takes at most, counting a large body at a sixteenth.
 local BYTE_BUDGET = 1048576
 
@@ -23,6 +24,7 @@ local count, looked_at, bytes, expect_large, foreign_key = 0, 0, 0, true, nil
 local function set_aside(bucket)
   local key = prefix .. 'body:' .. session .. (lease > 0 and serial or '') .. ':' .. count
   call('RENAME', bucket, key)
+  call('HDEL', key, 'expires')
   if lease > 0 then
     call('PERSIST', key)
   else
@@ -36,8 +38,8 @@ end
 local function take_job(id, bucket, topic)
   local size = expect_large and tonumber(try('HSTRLEN', bucket, 'body')) or 0
   local large = size > LARGE_BODY
-  local fields = try('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts')
-  if fields[1] ~= topic or not fields[2] then
+  local fields = try('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts', 'expires')
+  if fields[1] ~= topic or not fields[2] or expire_if_past(bucket, fields[4]) then
     return false
   end
   count, bytes = count + 1, bytes + (large and size / 16 or #fields[2])

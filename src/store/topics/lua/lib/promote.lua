@@ -68,6 +68,12 @@ local function reclaim()
   return #ids == 100
 end
 
+-- Ends a job whose lifetime is a field, not an expiry. An original client that pushes its id
+-- again leaves the field, but sets an expiry.
+local function expire_if_past(bucket, expires)
+  return (tonumber(expires) or math.huge) <= now * 1000 and call('PTTL', bucket) == -1 and call('UNLINK', bucket) == 1
+end
+
 -- Accounts for an id that leaves a ready list with no job behind it.
 local function count_skipped(topic, id)
   local withdrawn = prefix .. 'withdrawn:' .. topic
