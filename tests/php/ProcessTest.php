@@ -121,13 +121,18 @@ final class ProcessTest extends Support\TestCase
 
     public function testAPanicBecomesAnErrorAndTheClientGoesOn()
     {
-        $this->client->pop('t');
-        // A forged answer for the next call, with a job of a ninth topic.
+        $consumer = $this->spawn('$client->pop("t"); echo "ready"; posix_kill(getmypid(), SIGSTOP);
+            try { $client->pop("t"); } catch (Error $error) { echo "caught {$error->getMessage()}"; }
+            echo ", then ", json_encode($client->pop("t"));');
+        $consumer->waitFor('ready');
+        // A forged answer for its next call, with a job of a ninth topic.
         [$receipt] = self::$redis->run('KEYS', 'delayer:receipt:*');
-        $serial = sprintf('%012d', substr(self::$redis->run('GET', $receipt), 1, 12) + 1);
-        self::$redis->run('SET', $receipt, "\xac{$serial}\x96\x91\xa1a\x91\xa1b\x91\x92\x09\x01\x90\xc2\xc2");
-        $this->assertThrows(\Error::class, 'panic', fn () => $this->client->pop('t'));
-        $this->assertTrue($this->client->push(self::message('a'), 0));
+        self::$redis->run('SET', $receipt, "\xac000000000002\x96\x91\xa1a\x91\xa1b\x91\x92\x09\x01\x90\xc2\xc2");
+        Process::eventually('the consumer to go on', function () use ($consumer) {
+            $consumer->signal(SIGCONT);
+            return !$consumer->isRunning();
+        });
+        $this->assertStringMatchesFormat('%Acaught Rust panic: %s, then false', $consumer->finish());
     }
 
     public function testValgrindFindsNothing()
