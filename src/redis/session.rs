@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use once_cell::sync::Lazy;
 use redis::Value;
 
 use super::connection::{Connection, refusal};
@@ -65,12 +66,18 @@ impl Pool {
     }
 
     pub fn session(&self) -> Session<'_> {
-        let resting = lock(self.resting.get()).pop();
+        let resting = lock(self.resting()).pop();
         let mut line =
             resting.unwrap_or_else(|| Line { last_call: CallId::first(), connection: None, listener: None });
         // A signal during an earlier call is no reason to end this one.
         line.connection.as_mut().map(Connection::take_signal);
         Session { pool: self, line }
+    }
+
+    fn resting(&self) -> &Mutex<Vec<Line>> {
+        // A lent connection often serves a single call. Sharing names keeps each from leaving a receipt.
+        static LENT: Lazy<PerProcess<Mutex<Vec<Line>>>> = Lazy::new(PerProcess::default);
+        if self.endpoint.lent.is_some() { LENT.get() } else { self.resting.get() }
     }
 
     /// Makes sure that there is a live connection, without a round trip when there is one.
@@ -201,7 +208,7 @@ impl Session<'_> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        let mut resting = lock(self.pool.resting.get());
+        let mut resting = lock(self.pool.resting());
         if resting.len() < MAX_RESTING {
             let line = &mut self.line;
             resting.push(Line {

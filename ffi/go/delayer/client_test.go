@@ -156,6 +156,18 @@ func TestTheCallersConnectionCarriesEverything(t *testing.T) {
 	expectError(t, errorOf(client.Pop("t")), delayer.ErrConnection)
 }
 
+func TestAClientForEachRequestLeavesNothingBehind(t *testing.T) {
+	newClient(t)
+	conn := shared.dial()
+	defer conn.Close()
+	for i := 0; i < 50; i++ {
+		expect(t, both((&delayer.Client{Conn: conn}).Push(message(i), 0, 0)), both(true, nil))
+		must(errorOf((&delayer.Client{Conn: conn}).Pop("t")))
+	}
+	// The one receipt.
+	expect(t, shared.do("DBSIZE"), 1)
+}
+
 type panickingConn struct{ redis.Conn }
 
 func (panickingConn) Send(string, ...interface{}) error { panic("boom") }

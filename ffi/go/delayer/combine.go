@@ -8,8 +8,13 @@ import (
 	"time"
 )
 
-// maxCombined is as many jobs as the core sends in one script call.
-const maxCombined = 500
+const (
+	// As many jobs as the core sends in one script call.
+	maxCombined = 500
+	// With this many calls waiting, a second batch sets out, so that Redis has work while the
+	// callers of the first are woken.
+	worthSecondBatch = 24
+)
 
 type operation int
 
@@ -30,7 +35,12 @@ type lane struct {
 // lanes holds, for each lane with a batch on its way, the calls that wait for the next.
 type lanes struct {
 	sync.Mutex
-	waiting map[lane][]*passenger
+	busy map[lane]*traffic
+}
+
+type traffic struct {
+	batches int
+	waiting []*passenger
 }
 
 type passenger struct {
@@ -99,52 +109,57 @@ func (e *engine) sendFor(batch []*passenger, a *arena, lane lane, send sendBatch
 func (l *lanes) board(name lane, p *passenger) bool {
 	l.Lock()
 	defer l.Unlock()
-	if l.waiting == nil {
-		l.waiting = map[lane][]*passenger{}
+	t := l.busy[name]
+	if t == nil {
+		t = &traffic{}
+		l.busy[name] = t
 	}
-	waiting, busy := l.waiting[name]
-	if busy {
-		p.woken = make(chan struct{})
-		waiting = append(waiting, p)
+	if t.batches == 0 || t.batches == 1 && len(t.waiting) >= worthSecondBatch {
+		t.batches++
+		return false
 	}
-	l.waiting[name] = waiting
-	return busy
+	p.woken = make(chan struct{})
+	t.waiting = append(t.waiting, p)
+	return true
 }
 
 // withdraw fails once the passenger is on its way, or has been made the leader.
 func (l *lanes) withdraw(name lane, p *passenger) bool {
 	l.Lock()
 	defer l.Unlock()
-	waiting := l.waiting[name]
-	for i, other := range waiting {
-		if other == p {
-			l.waiting[name] = append(waiting[:i], waiting[i+1:]...)
-			return true
+	if t := l.busy[name]; t != nil {
+		for i, other := range t.waiting {
+			if other == p {
+				t.waiting = append(t.waiting[:i], t.waiting[i+1:]...)
+				return true
+			}
 		}
 	}
 	return false
 }
 
-func (l *lanes) take(name lane, max int) []*passenger {
+func (l *lanes) take(name lane, max int) (taken []*passenger) {
 	l.Lock()
 	defer l.Unlock()
-	waiting := l.waiting[name]
-	if max > len(waiting) {
-		max = len(waiting)
+	t := l.busy[name]
+	if max > len(t.waiting) {
+		max = len(t.waiting)
 	}
-	l.waiting[name] = waiting[max:]
-	return waiting[:max]
+	taken, t.waiting = t.waiting[:max], t.waiting[max:]
+	return taken
 }
 
 func (l *lanes) handOver(name lane) {
 	l.Lock()
 	defer l.Unlock()
-	waiting := l.waiting[name]
-	if len(waiting) == 0 {
-		delete(l.waiting, name)
+	t := l.busy[name]
+	if len(t.waiting) == 0 || t.batches > 1 && len(t.waiting) < worthSecondBatch {
+		if t.batches--; t.batches == 0 {
+			delete(l.busy, name)
+		}
 		return
 	}
-	l.waiting[name] = waiting[1:]
-	waiting[0].leads = true
-	close(waiting[0].woken)
+	next := t.waiting[0]
+	t.waiting, next.leads = t.waiting[1:], true
+	close(next.woken)
 }

@@ -77,6 +77,7 @@ func newEngine(s settings) (*engine, error) {
 	}
 	e := &engine{handle: handle, thinkQueue: s.thinkQueue}
 	e.slots, e.closing = make(chan struct{}, maxCalls), make(chan struct{})
+	e.lanes.busy, e.watchers.running = map[lane]*traffic{}, map[*watcher]bool{}
 	// Programs for the original client close their own Conn, or nothing at all.
 	runtime.SetFinalizer(e, (*engine).close)
 	return e, nil

@@ -74,9 +74,6 @@ func (e *engine) join(topic string, lease time.Duration) *waiter {
 	w := e.watchers.choose(topic, lease)
 	if w == nil {
 		w = &watcher{lease: lease, waiters: map[string]*list.List{}}
-		if e.watchers.running == nil {
-			e.watchers.running = map[*watcher]bool{}
-		}
 		e.watchers.running[w] = true
 		go e.watch(w)
 	}

@@ -171,6 +171,24 @@ func TestAWorkerOutlastsAnOutage(t *testing.T) {
 	expect(t, <-handled, "0")
 }
 
+func TestThinkQueueKeysCanBeWorkedFromGo(t *testing.T) {
+	shared.do("FLUSHDB")
+	client, err := delayer.OpenThinkQueue(shared.url())
+	must(err)
+	defer client.Close()
+	id, err := client.Later(ctx, 50*time.Millisecond, "Pay", 7, "t")
+	must(err)
+	job, err := client.Reserve(ctx, "t", time.Minute, 0)
+	must(err)
+	must(job.Release(ctx, 0))
+	expectError(t, errorOf(client.Pop("t")), delayer.ErrInvalid)
+	start(t, delayer.Worker{Client: client, Handler: func(_ context.Context, job *delayer.Job) error {
+		expect(t, []interface{}{job.ID, job.Attempts}, []interface{}{id, 2})
+		return nil
+	}})
+	awaitStats(client, delayer.Stats{})
+}
+
 func TestAWorkerRefusesBadSettings(t *testing.T) {
 	client, topics := newClient(t), []string{"t"}
 	handler := func(context.Context, *delayer.Job) error { return nil }
