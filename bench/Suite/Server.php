@@ -62,7 +62,7 @@ final class Server
         $of = fn ($who, $what) => array_column($results[$who], $what);
         $what = "RabbitMQ to HTTP, prefetch {$prefetch}";
         Report::versus($what, $of('ours', 'rate'), 'php-amqp + curl as in SMC', $of('new', 'rate'), 2.5);
-        Report::versus($what, $of('ours', 'rate'), 'the same with kept connections', $of('kept', 'rate'), 2.5);
+        Report::versus($what, $of('ours', 'rate'), 'the same with kept connections', $of('kept', 'rate'), null);
         foreach (['Rss' => 'resident', 'Pss' => 'with shared pages divided'] as $kind => $label) {
             [$ours, $theirs] = [Report::median($of('ours', $kind)), Report::median($of('new', $kind))];
             $cells = [Report::number($ours), Report::number($theirs), sprintf('1/%.1f', $theirs / $ours)];

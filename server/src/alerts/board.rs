@@ -35,7 +35,9 @@ impl Board {
         match problem {
             Some(problem) => {
                 let condition = self.0.entry(key).or_default();
-                if condition.over_since.take().is_some() || condition.problem.is_empty() {
+                // A new cause is worth a line; a new count is not.
+                let words = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+                if condition.over_since.take().is_some() || words(&condition.problem) != words(&problem) {
                     warn!("{subject}: {about}: {problem}");
                 }
                 condition.problem = problem;

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use delayer_testkit::eventually;
+use delayer_testkit::{RedisServer, eventually, free_port};
 
-use crate::support::{Endpoint, PROGRAM, Site, is_running};
+use crate::support::{Endpoint, PROGRAM, Site, is_running, make_certificates};
 
 /// Stops whatever a test left running in the background.
 struct Stopper<'a>(&'a Site);
@@ -96,4 +96,28 @@ fn a_stop_lets_the_running_callback_finish_and_puts_back_the_rest() {
     assert!(server.process.0.wait().unwrap().success());
     let counts = site.topics().counts(b"slow").unwrap();
     assert_eq!((counts.ready + counts.delayed, counts.reserved, endpoint.calls(1).len()), (2, 0, 1));
+}
+
+#[test]
+fn it_reaches_redis_over_tls_and_does_not_start_with_a_wrong_password() {
+    let (site, port) = (Site::new(""), free_port().to_string());
+    make_certificates(site.directory.path());
+    let [certificate, key] = ["server.pem", "server.key"].map(|name| site.path(name).display().to_string());
+    let tls = ["--tls-port", &port, "--tls-cert-file", &certificate, "--tls-key-file", &key];
+    let _redis =
+        RedisServer::start(&[&tls[..], &["--tls-auth-clients", "no", "--requirepass", "a;b"]].concat());
+    let configure = |password| {
+        site.configure(&format!("[redis]\nhost = tls://localhost\nport = {port}\npassword = {password}"))
+    };
+    let trusting = || {
+        let mut command = site.command(PROGRAM);
+        command.env("SSL_CERT_FILE", site.path("ca.pem"));
+        command
+    };
+    configure("hunter2");
+    let refusal = String::from_utf8(trusting().output().unwrap().stderr).unwrap();
+    assert!(refusal.contains("refused the login") && !refusal.contains("hunter2"), "{refusal}");
+    configure("`a;b`");
+    assert!(site.run(&["queue", "list"]).1.contains("certificate"));
+    assert_eq!(site.serve_with(&mut trusting()).api("GET /queues", "").0, 200);
 }

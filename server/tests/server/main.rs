@@ -6,5 +6,6 @@ mod commands;
 mod daemon;
 mod failure;
 mod rabbitmq;
+mod smc;
 mod support;
 mod targets;

@@ -2,9 +2,8 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use delayer_testkit::eventually;
+use delayer_testkit::{eventually, free_port};
 use lapin::types::{AMQPValue, FieldTable};
-use serde_json::{Value, json};
 
 use crate::support::{AWKWARD, Endpoint, Rabbit, Site};
 
@@ -70,6 +69,23 @@ fn a_long_callback_keeps_its_connection_and_a_stop_waits_for_it() {
 }
 
 #[test]
+fn messages_outlast_an_endpoint_that_is_down_and_a_change_of_settings() {
+    let (rabbit, port) = (Rabbit::shared(), free_port());
+    let site = Site::new(&rabbit.settings());
+    rabbit.declare("/", "outage", FieldTable::default());
+    rabbit.publish("/", "", "outage", 0..200);
+    site.queue(&format!("add outage status=1 maxTries=1 callbackUrl=http://127.0.0.1:{port}"));
+    let server = site.serve();
+    server.until_error("outage", "Connection refused");
+    let endpoint = Endpoint::listen(port, None, |_| (sleep(Duration::from_millis(10)), 200).1);
+    endpoint.calls(20);
+    site.queue("update outage minConsumerNum=4 maxConsumerNum=4");
+    endpoint.bodies(200);
+    site.run(&["stop"]);
+    assert_eq!((endpoint.calls(0).len(), rabbit.inspect("outage")), (200, Some((0, 0))));
+}
+
+#[test]
 fn a_topic_gives_rabbitmq_delayed_messages() {
     let rabbit = Rabbit::shared();
     let site = Site::new(&rabbit.settings());
@@ -113,86 +129,4 @@ fn killing_the_server_and_the_broker_under_load_loses_nothing() {
         sleep(Duration::from_millis(100));
         (done.map(|call| &call.body).collect::<BTreeSet<_>>().len() == MESSAGES).then_some(())
     });
-}
-
-/// An SMC app with our `index.php`, which is stopped when this is dropped.
-struct SmcApp(Site);
-
-impl SmcApp {
-    fn new(rabbit: &Rabbit) -> Self {
-        let site = Site::new("");
-        site.write("delayer.conf", "[api]\nlisten = 127.0.0.1:0");
-        site.write("index.php", include_str!("../../smc/index.php"));
-        site.write("delayer.php", include_str!("../../smc/delayer.php"));
-        site.write(
-            "routes/callback/Message/send.php",
-            r#"<?php return fn ($f) => file_put_contents('sent', "{$f['text']}\n");"#,
-        );
-        let redis = format!(
-            "['host' => '127.0.0.1', 'port' => '{}', 'database' => 1, 'timeout' => 5]",
-            site.redis.port
-        );
-        let global = "['logPath' => APP_ROOT . '/logs/smc', 'enableNotice' => false, 'baseApplication' => Unloaded::class]";
-        site.write(
-            "config/smc/globalConfig.php",
-            &format!("<?php return ['redis' => {redis}, 'global' => {global}];"),
-        );
-        let connection = "'host' => '127.0.0.1', 'user' => 'app', 'pass' => 'hunter2', 'vhost' => '/', 'exchange' => 'smc'";
-        let queues = format!(
-            "<?php return ['connection' => [{connection}, 'port' => '{}'], 'queues' => []];",
-            rabbit.port
-        );
-        site.write("config/smc/queueConfig.php", &queues);
-        Self(site)
-    }
-
-    fn run(&self, action: &str, query: &str) -> Value {
-        let mut command = self.0.command("php");
-        command
-            .args(["index.php", &format!("command/SmcServer/{action}")])
-            .args(Some(query).filter(|it| !it.is_empty()));
-        let output = command.output().unwrap();
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| json!(format!("{output:?}")))
-    }
-}
-
-impl Drop for SmcApp {
-    fn drop(&mut self) {
-        self.run("manage", "command=stop");
-    }
-}
-
-#[test]
-fn smcs_command_lines_run_as_written() {
-    let rabbit = Rabbit::shared();
-    let (app, success) = (SmcApp::new(&rabbit), json!({"code": 0, "message": "success"}));
-    let manage = |command| {
-        let reply = app.run("manage", &format!("command={command}"));
-        assert_eq!([&reply["code"], &reply["message"]], [&success["code"], &success["message"]], "{reply}");
-        reply["data"].as_str().unwrap().split(',').next().unwrap().to_owned()
-    };
-    assert_eq!(["start", "start", "status"].map(manage), ["started", "already running", "running"]);
-    let add = "queueName=send_email&minConsumerNum=3&maxConsumerNum=10&callbackUrl=callback/Message/send";
-    assert_eq!([app.run("addQueue", add), app.run("addQueue", add)], [success.clone(), success.clone()]);
-    let queue = json!({
-        "queueName": "send_email", "routeKey": "send_email", "vhost": "/", "prefetchCount": 5, "minConsumerNum": "3",
-        "maxConsumerNum": "10", "warningNum": 1000, "callbackUrl": "callback/Message/send", "status": 0,
-    });
-    assert_eq!(app.run("queueList", "")["data"], json!({"send_email": queue}));
-    assert_eq!(app.run("start", "queueName=send_email"), success);
-    rabbit.until_consumed("send_email");
-    rabbit.publish("/", "smc", "send_email", [AWKWARD]);
-    assert_eq!(app.0.lines("sent", 1)[0], serde_json::from_str::<Value>(AWKWARD).unwrap()["text"]);
-    assert_eq!(manage("restart"), "started");
-    for action in ["update", "stop", "deleteQueue"] {
-        assert_eq!(app.run(action, "queueName=send_email"), success);
-    }
-    assert_eq!(app.run("start", "queueName=send_email")["message"], "queue not exist: send_email");
-    assert_eq!(["stop", "status"].map(manage), ["stopped", "not running"]);
-    assert!(app.0.read("logs/smc/access.log").contains("send_email: starting"));
-
-    let in_front = ["index.php", "command/SmcServer/manage", "command=start&daemon=0"];
-    let mut server = app.0.serve_with(app.0.command("php").args(in_front));
-    assert_eq!(manage("stop"), "stopped");
-    assert!(server.process.0.wait().unwrap().success());
 }

@@ -138,7 +138,7 @@ fn php_fpm_gets_a_post_and_fails_by_its_status() {
         "job.php",
         r#"<?php $body = file_get_contents('php://input');
         if ($body === 'throw') { throw new DomainException('no stock'); }
-        if ($body === 'die') { posix_kill(getmypid(), 9); }
+        if ($body === 'die') { echo str_repeat('x', 100000); flush(); posix_kill(getmypid(), 9); }
         $line = "{$_SERVER['REQUEST_URI']} {$_SERVER['HTTP_X_DELAYER_ATTEMPT']} $body\n";
         file_put_contents(__DIR__ . '/calls', $line, FILE_APPEND);"#,
     );

@@ -1,0 +1,118 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use delayer_testkit::{Process, eventually, free_port};
+use serde_json::{Value, json};
+
+use crate::support::{AWKWARD, Rabbit, Site};
+
+/// An SMC app with our `index.php`, which is stopped when this is dropped.
+struct SmcApp(Site);
+
+impl SmcApp {
+    fn new(broker_port: u16, queues: &str) -> Self {
+        let site = Site::new("");
+        site.write("delayer.conf", "[api]\nlisten = 127.0.0.1:0");
+        site.write("index.php", include_str!("../../smc/index.php"));
+        site.write("delayer.php", include_str!("../../smc/delayer.php"));
+        site.write(
+            "routes/callback/Message/send.php",
+            r#"<?php return fn ($f) => file_put_contents('sent', "{$f['text']}\n");"#,
+        );
+        let redis = format!(
+            "['host' => '127.0.0.1', 'port' => '{}', 'database' => 1, 'timeout' => 5]",
+            site.redis.port
+        );
+        let global = "['logPath' => APP_ROOT . '/logs/smc', 'enableNotice' => false, 'baseApplication' => Unloaded::class]";
+        site.write(
+            "config/smc/globalConfig.php",
+            &format!("<?php return ['redis' => {redis}, 'global' => {global}];"),
+        );
+        let connection = "'host' => '127.0.0.1', 'user' => 'app', 'pass' => 'hunter2', 'vhost' => '/', 'exchange' => 'smc'";
+        let queues = format!(
+            "<?php return ['connection' => [{connection}, 'port' => '{}'], 'queues' => [{queues}]];",
+            broker_port
+        );
+        site.write("config/smc/queueConfig.php", &queues);
+        Self(site)
+    }
+
+    fn run(&self, action: &str, query: &str) -> Value {
+        let mut command = self.0.command("php");
+        command
+            .args(["index.php", &format!("command/SmcServer/{action}")])
+            .args(Some(query).filter(|it| !it.is_empty()));
+        let output = command.output().unwrap();
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| json!(format!("{output:?}")))
+    }
+}
+
+impl Drop for SmcApp {
+    fn drop(&mut self) {
+        self.run("manage", "command=stop");
+    }
+}
+
+#[test]
+fn smcs_command_lines_run_as_written() {
+    let rabbit = Rabbit::shared();
+    let (app, success) = (SmcApp::new(rabbit.port, ""), json!({"code": 0, "message": "success"}));
+    let manage = |command| {
+        let reply = app.run("manage", &format!("command={command}"));
+        assert_eq!([&reply["code"], &reply["message"]], [&success["code"], &success["message"]], "{reply}");
+        reply["data"].as_str().unwrap().split(',').next().unwrap().to_owned()
+    };
+    assert_eq!(["start", "start", "status"].map(manage), ["started", "already running", "running"]);
+    let add = "queueName=send_email&minConsumerNum=3&maxConsumerNum=10&callbackUrl=callback/Message/send";
+    assert_eq!([app.run("addQueue", add), app.run("addQueue", add)], [success.clone(), success.clone()]);
+    let queue = json!({
+        "queueName": "send_email", "routeKey": "send_email", "vhost": "/", "prefetchCount": 5, "minConsumerNum": "3",
+        "maxConsumerNum": "10", "warningNum": 1000, "callbackUrl": "callback/Message/send", "status": 0,
+    });
+    assert_eq!(app.run("queueList", "")["data"], json!({"send_email": queue}));
+    assert_eq!(app.run("start", "queueName=send_email"), success);
+    rabbit.until_consumed("send_email");
+    rabbit.publish("/", "smc", "send_email", [AWKWARD]);
+    assert_eq!(app.0.lines("sent", 1)[0], serde_json::from_str::<Value>(AWKWARD).unwrap()["text"]);
+    assert_eq!(manage("restart"), "started");
+    for action in ["update", "stop", "deleteQueue"] {
+        assert_eq!(app.run(action, "queueName=send_email"), success);
+    }
+    assert_eq!(app.run("start", "queueName=send_email")["message"], "queue not exist: send_email");
+    assert_eq!(["stop", "status"].map(manage), ["stopped", "not running"]);
+    assert!(app.0.read("logs/smc/access.log").contains("send_email: starting"));
+
+    let in_front = ["index.php", "command/SmcServer/manage", "command=start&daemon=0"];
+    let mut server = app.0.serve_with(app.0.command("php").args(in_front));
+    assert_eq!(manage("stop"), "stopped");
+    assert!(server.process.0.wait().unwrap().success());
+}
+
+#[test]
+fn the_config_files_queues_are_the_list_until_redis_has_one() {
+    let app = SmcApp::new(
+        free_port(),
+        "'mail' => ['queueName' => 'mail', 'callbackUrl' => 'a/b', 'prefetchCount' => null]",
+    );
+    assert_eq!(app.run("queueList", "")["data"]["mail"]["status"], 1);
+    assert_eq!(app.run("deleteQueue", "queueName=mail")["code"], 0);
+    assert_eq!(app.run("queueList", "")["data"], json!({}));
+}
+
+#[test]
+fn the_web_server_no_longer_answers_smcs_routes() {
+    let (app, address) = (SmcApp::new(free_port(), ""), format!("127.0.0.1:{}", free_port()));
+    app.0.write("old.php", "<?php (require __DIR__ . '/delayer.php')(__DIR__); echo 'the app';");
+    let _web = Process::start(app.0.command("php").args(["-S", &address, "old.php"]).stderr(Stdio::null()));
+    let get = |path| {
+        let (mut stream, mut reply) =
+            (eventually("PHP", || TcpStream::connect(&address).ok()), String::new());
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n")
+            .and_then(|()| stream.read_to_string(&mut reply))
+            .unwrap();
+        reply
+    };
+    assert!(get("/index.php/Command/smc%53erver/queueList").starts_with("HTTP/1.0 403"));
+    assert!(get("/api/Order/list").ends_with("the app"));
+}
