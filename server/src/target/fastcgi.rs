@@ -1,71 +1,119 @@
 //! A job as a POST to php-fpm. Each has its own connection: a kept one would pin a child of the pool.
+//!
+//! The records are written here because `fastcgi-client` takes a response that was cut short for a whole one,
+//! which would acknowledge the job of a child that crashed.
+
+use std::io;
 
 use delayer::Job;
-use fastcgi_client::response::Content;
-use fastcgi_client::{Client, Params, Request};
-use futures_util::StreamExt;
-use tokio::io::{AsyncRead, AsyncWrite, BufStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, UnixStream};
 
 use super::{Details, Failure, judge_status};
 use crate::config::FastCgi;
 use crate::http::MAX_REPLY_BYTES;
 
+const BEGIN_REQUEST: u8 = 1;
+const END_REQUEST: u8 = 3;
+const PARAMS: u8 = 4;
+const STDIN: u8 = 5;
+const STDOUT: u8 = 6;
+const STDERR: u8 = 7;
+const AS_RESPONDER: [u8; 8] = [0, 1, 0, 0, 0, 0, 0, 0];
+
+#[derive(Default)]
+struct Response {
+    output: Vec<u8>,
+    errors: Vec<u8>,
+}
+
 pub async fn request(server: &FastCgi, route: &str, job: &Job) -> Result<(), Failure> {
     let unreachable = |error| Failure::Unreachable(format!("cannot connect to {}: {error}", server.address));
-    let params = params(server, route, job);
-    if server.address.starts_with('/') {
-        return exchange(UnixStream::connect(&server.address).await.map_err(unreachable)?, params, job).await;
-    }
-    let stream = TcpStream::connect(&server.address).await.map_err(unreachable)?;
-    stream.set_nodelay(true).map_err(unreachable)?;
-    exchange(stream, params, job).await
-}
-
-fn params<'a>(server: &'a FastCgi, route: &str, job: &Job) -> Params<'a> {
-    let Details { id, queue, attempt } = Details::of(job);
-    let (root, script) = server.script.split_at(server.script.rfind('/').unwrap_or(0));
-    Params::default()
-        .request_method("POST")
-        .script_filename(&server.script)
-        .script_name(script)
-        .document_root(root)
-        .request_uri(format!("/{route}"))
-        .query_string("")
-        .remote_addr("127.0.0.1")
-        .server_name("localhost")
-        .server_port(80)
-        .content_type("application/json; charset=utf-8")
-        .content_length(job.body.len())
-        .custom("PATH_INFO", format!("/{route}"))
-        .custom("HTTP_HOST", "localhost")
-        // No web client can set this one, so a script can tell a job from a visitor.
-        .custom("DELAYER_JOB_ID", id.clone())
-        .custom("HTTP_X_DELAYER_ID", id)
-        .custom("HTTP_X_DELAYER_QUEUE", queue)
-        .custom("HTTP_X_DELAYER_ATTEMPT", attempt.to_string())
-}
-
-async fn exchange(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    params: Params<'_>,
-    job: &Job,
-) -> Result<(), Failure> {
-    let request = Request::new_tokio(params, &job.body[..]);
-    let sent = Client::new_tokio(BufStream::new(stream)).execute_once_stream(request).await;
-    let (mut response, mut output, mut errors) = (sent.map_err(Failure::broken)?, Vec::new(), Vec::new());
-    while let Some(content) = response.next().await {
-        let (kept, bytes) = match content.map_err(Failure::broken)? {
-            Content::Stdout(bytes) => (&mut output, bytes),
-            Content::Stderr(bytes) => (&mut errors, bytes),
-        };
-        if kept.len() < MAX_REPLY_BYTES {
-            kept.extend_from_slice(&bytes);
-        }
-    }
+    let request = records(&params(server, route, job), &job.body);
+    let response = if server.address.starts_with('/') {
+        exchange(UnixStream::connect(&server.address).await.map_err(unreachable)?, &request).await
+    } else {
+        let stream = TcpStream::connect(&server.address).await.map_err(unreachable)?;
+        stream.set_nodelay(true).map_err(unreachable)?;
+        exchange(stream, &request).await
+    };
+    let Response { output, errors } =
+        response.map_err(|error| Failure::Failed(format!("php-fpm did not finish its response: {error}")))?;
     let output = String::from_utf8_lossy(&output);
     let (head, body) =
         output.split_once("\r\n\r\n").ok_or(Failure::Failed("php-fpm gave no response".into()))?;
     let status = head.lines().find_map(|line| line.strip_prefix("Status: ")?.get(..3)?.parse().ok());
     judge_status(status.unwrap_or(200), if errors.is_empty() { body.as_bytes() } else { &errors })
+}
+
+fn params(server: &FastCgi, route: &str, job: &Job) -> Vec<u8> {
+    let Details { id, queue, attempt } = Details::of(job);
+    let (root, script) = server.script.split_at(server.script.rfind('/').unwrap_or(0));
+    let (path, mut params) = (format!("/{route}"), Vec::new());
+    for (name, value) in [
+        ("GATEWAY_INTERFACE", "CGI/1.1"),
+        ("SERVER_PROTOCOL", "HTTP/1.1"),
+        ("REQUEST_METHOD", "POST"),
+        ("SCRIPT_FILENAME", &server.script),
+        ("SCRIPT_NAME", script),
+        ("DOCUMENT_ROOT", root),
+        ("REQUEST_URI", &path),
+        ("PATH_INFO", &path),
+        ("QUERY_STRING", ""),
+        ("REMOTE_ADDR", "127.0.0.1"),
+        ("SERVER_NAME", "localhost"),
+        ("SERVER_PORT", "80"),
+        ("CONTENT_TYPE", "application/json; charset=utf-8"),
+        ("CONTENT_LENGTH", &job.body.len().to_string()),
+        // No web client can set this one, so a script can tell a job from a visitor.
+        ("DELAYER_JOB_ID", &id),
+        ("HTTP_HOST", "localhost"),
+        ("HTTP_X_DELAYER_ID", &id),
+        ("HTTP_X_DELAYER_QUEUE", &queue),
+        ("HTTP_X_DELAYER_ATTEMPT", &attempt.to_string()),
+    ] {
+        // The top bit marks the four-byte form of a length.
+        params.extend([name, value].iter().flat_map(|text| (text.len() as u32 | 1 << 31).to_be_bytes()));
+        params.extend(name.bytes().chain(value.bytes()));
+    }
+    params
+}
+
+fn records(params: &[u8], body: &[u8]) -> Vec<u8> {
+    let mut records = Vec::with_capacity(params.len() + body.len() + 64);
+    let mut add = |kind, content: &[u8]| {
+        let [high, low] = (content.len() as u16).to_be_bytes();
+        records.extend([1, kind, 0, 1, high, low, 0, 0]);
+        records.extend(content);
+    };
+    add(BEGIN_REQUEST, &AS_RESPONDER);
+    for (kind, stream) in [(PARAMS, params), (STDIN, body)] {
+        stream.chunks(u16::MAX.into()).for_each(|chunk| add(kind, chunk));
+        add(kind, &[]);
+    }
+    records
+}
+
+async fn exchange(stream: impl AsyncRead + AsyncWrite, request: &[u8]) -> io::Result<Response> {
+    let (reader, mut writer) = tokio::io::split(stream);
+    // At once, since a script may answer before it has read a large body, or never read it.
+    let (_, response) = tokio::join!(writer.write_all(request), read_response(BufReader::new(reader)));
+    response
+}
+
+async fn read_response(mut reader: impl AsyncRead + Unpin) -> io::Result<Response> {
+    let (mut response, mut header) = (Response::default(), [0; 8]);
+    loop {
+        reader.read_exact(&mut header).await?;
+        let [_, kind, _, _, high, low, padding, _] = header;
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        let mut content = vec![0; length + usize::from(padding)];
+        reader.read_exact(&mut content).await?;
+        match kind {
+            END_REQUEST => return Ok(response),
+            STDOUT if response.output.len() < MAX_REPLY_BYTES => response.output.extend(&content[..length]),
+            STDERR if response.errors.len() < MAX_REPLY_BYTES => response.errors.extend(&content[..length]),
+            _ => {}
+        }
+    }
 }

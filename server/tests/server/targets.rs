@@ -158,5 +158,5 @@ fn php_fpm_gets_a_post_and_fails_by_its_status() {
     eventually("php-fpm to end", || (!socket.exists()).then_some(()));
     assert_eq!(calls, [format!("/order/close 1 {AWKWARD}"), format!("/order/close 1 {large}")]);
     assert!(dead["throw"].starts_with("status 500") && dead["throw"].contains("no stock"), "{dead:?}");
-    assert!(dead.contains_key("die"));
+    assert!(dead["die"].contains("did not finish its response"), "{dead:?}");
 }
