@@ -166,7 +166,7 @@ impl Consumer for TopicConsumer<'_> {
                 return Ok(Look { jobs, more: true, next_due: None });
             }
         }
-        let (id, limit) = (self.session.next_call(), max.min(BATCH));
+        let (id, limit) = (self.session.next_call(), max.min(BATCH / 2));
         let mut look = match self.lease {
             Some(_) => self.call(&id, limit, self.idle, will_wait)?,
             None => self.call_as_pop(id, limit, self.idle, will_wait)?,

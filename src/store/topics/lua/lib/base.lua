@@ -4,8 +4,8 @@ local pool = KEYS[1]
 local prefix = string.sub(pool, 1, -9)
 local buckets, ready_lists = prefix .. 'job_bucket:', prefix .. 'ready_queue:'
 
--- Entries that one script looks at: about two milliseconds of work, and within unpack's limit.
-local BATCH = 500
+-- Entries that one script looks at: about a millisecond of work for each step of a job's life.
+local BATCH = 250
 
 local clock = call('TIME')
 local now = clock[1] + clock[2] / 1e6
