@@ -3,14 +3,16 @@ export PATH := $(TOOLS)/bin:$(HOME)/.cargo/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PHP := php -d extension=$(CURDIR)/dist/delayer.so
 
-.PHONY: thinkphp build demo test lint test-rust test-php bench setup clean
+.PHONY: thinkphp build-php build demo test lint test-rust test-php bench setup clean
 .NOTPARALLEL:
 
-build: setup-build
+build: build-php
+
+build-php: setup-build
 	cargo build --locked --release -p delayer-php
 	install -D $(TARGET)/release/libdelayer_php.so dist/delayer.so
 
-demo: setup-demo build
+demo: setup-demo build-php
 	scripts/with-redis $(PHP) examples/close-order.php
 
 test: lint test-rust test-php

@@ -12,7 +12,7 @@ pub enum ErrorKind {
     Timeout,
     /// The server rejected the user or the password.
     Authentication,
-    /// The server is out of memory, and stored nothing.
+    /// The server is out of memory. Only earlier parts of a large batch were stored.
     Full,
     /// The server refused the call for another reason, or answered with nonsense.
     Server,

@@ -26,11 +26,14 @@ const BASE: &str = include_str!("lua/base.lua");
 static PUSH: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/push.lua")));
 static MOVE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/move.lua")));
 static TAKE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/take.lua")));
-static RENEW: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, include_str!("lua/renew.lua")]));
-static COUNTS: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, include_str!("lua/counts.lua")]));
+static DELETE: Lazy<Script> =
+    Lazy::new(|| Script::new(&[BASE, Script::RECEIPT, include_str!("lua/delete.lua")]));
+static RENEW: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/renew.lua")]));
+static COUNTS: Lazy<Script> =
+    Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/counts.lua")]));
 
 fn changing(body: &str) -> Script {
-    Script::new(&[BASE, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
+    Script::new(&[BASE, Script::CLOCK, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
 }
 
 /// One entry of `lua/move.lua`.
@@ -84,6 +87,13 @@ impl ThinkRedis {
     fn moved<'a>(&self, topic: &[u8], moves: impl Iterator<Item = Move<'a>>) -> Result<Vec<bool>> {
         let results = apply(&mut self.pool.session(), topic, &moves.collect::<Vec<_>>())?;
         Ok(results.iter().map(Option::is_some).collect())
+    }
+
+    fn delete(&self, jobs: &[Settlement<'_>]) -> Result<Vec<bool>> {
+        let mut session = self.pool.session();
+        let mut command = DELETE.call_once(&key(&jobs[0].job.topic, ""), &session.next_call());
+        command.arg(jobs.iter().map(|settlement| &*settlement.job.token).collect::<Vec<_>>());
+        decode(&session.execute(&Request::script(&DELETE, [&command]))?)
     }
 
     fn read<T: DeserializeOwned>(&self, script: &Script, command: &Cmd) -> Result<T> {
@@ -158,7 +168,11 @@ impl Store for ThinkRedis {
 
     fn settle(&self, settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
         let mut held = Vec::with_capacity(settlements.len());
-        for run in settlements.chunk_by(|a, b| a.job.topic == b.job.topic) {
+        for run in settlements.chunk_by(|a, b| a.job.topic == b.job.topic).flat_map(|run| run.chunks(BATCH)) {
+            if run.iter().all(|settlement| *settlement.step == Step::Delete) {
+                held.extend(self.delete(run)?);
+                continue;
+            }
             let moves = run.iter().map(|Settlement { job, step }| {
                 let to = match step {
                     Step::Delete => Target::Nowhere,

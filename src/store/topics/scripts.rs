@@ -18,7 +18,7 @@ const RECEIPT: &str = Script::RECEIPT;
 
 macro_rules! script {
     ($name:ident = $file:literal after $($piece:ident)*) => {
-        pub static $name: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, $($piece,)* include_str!($file)]));
+        pub static $name: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, Script::CLOCK, $($piece,)* include_str!($file)]));
     };
 }
 

@@ -3,5 +3,3 @@ local call = redis.call
 local list = KEYS[1]
 local prefix = list .. ':'
 local delayed, reserved, idle = prefix .. 'delayed', prefix .. 'reserved', prefix .. 'idle'
-local clock = call('TIME')
-local now = clock[1] + clock[2] / 1e6

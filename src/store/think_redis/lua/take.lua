@@ -45,7 +45,7 @@ while #members < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUD
   -- Stock payloads end in their attempts. The caller rewrites any other.
   local attempts = string.match(string.sub(payload, -24), ',"attempts":(%d%d?%d?%d?%d?%d?)}$')
   if attempts then
-    payload = string.sub(payload, 1, -#attempts - 2) .. (attempts + 1) .. '}'
+    payload = string.sub(payload, 1, -#attempts - 2) .. string.format('%d}', attempts + 1)
   end
   members[#members + 1], raised[#raised + 1] = add(reserved, now + lease, payload), attempts ~= nil
   length, bytes = length - 1, bytes + #payload

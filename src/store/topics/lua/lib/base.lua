@@ -7,9 +7,6 @@ local buckets, ready_lists = prefix .. 'job_bucket:', prefix .. 'ready_queue:'
 -- Entries that one script looks at: about a millisecond of work for each step of a job's life.
 local BATCH = 250
 
-local clock = call('TIME')
-local now = clock[1] + clock[2] / 1e6
-
 local function milliseconds(seconds)
   return string.format('%d', math.ceil(seconds * 1000))
 end

@@ -1,0 +1,2 @@
+local clock = call('TIME')
+local now = clock[1] + clock[2] / 1e6
