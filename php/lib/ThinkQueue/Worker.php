@@ -16,15 +16,19 @@ class Worker extends \think\queue\Worker
     public function sleep(mixed $seconds): void
     {
         [$connector, $this->idleOn] = [$this->idleOn, null];
-        if ($this->shouldQuit) {
-            return;
-        }
         if ($connector === null) {
             parent::sleep($this->lastError === null ? $seconds : 1);
             return;
         }
         try {
-            $connector->waitFor($this->queues, max(0.0, (float) $seconds));
+            // A second at a time: a signal that is handled just before a wait, or during its SQL, does not end it.
+            for ($left = (float) $seconds; $left > 0 && !$this->shouldQuit; $left--) {
+                $started = (float) hrtime(true);
+                $connector->waitFor($this->queues, min($left, 1.0));
+                if ((float) hrtime(true) - $started < 1e9) {
+                    return;
+                }
+            }
         } catch (\Throwable $error) {
             $this->reportOnce($error);
             parent::sleep(1);
