@@ -1,4 +1,4 @@
-//! Parts of PHP's C API that ext-php-rs does not bind. All are the same from PHP 8.1 to 8.5.
+//! Parts of PHP's C API that ext-php-rs does not bind.
 
 use std::ffi::{c_char, c_int, c_void};
 
