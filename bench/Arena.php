@@ -3,6 +3,7 @@
 namespace Delayer\Bench;
 
 use Delayer\Client;
+use Delayer\Message;
 use Delayer\Tests\Support\Php;
 use Delayer\Tests\Support\Process;
 use Delayer\Tests\Support\RedisServer;
@@ -22,6 +23,18 @@ final class Arena
     public function client(): Client
     {
         return new Client(['port' => $this->redis->port]);
+    }
+
+    /** Empties Redis and stores jobs that are all due at one moment, which it returns. */
+    public function loadBurst(string $topic, int $jobs): \DateTimeImmutable
+    {
+        $this->redis->run('FLUSHALL');
+        [$client, $due] = [$this->client(), new \DateTimeImmutable('+15 seconds')];
+        $message = fn ($id) => new Message(['id' => $id, 'topic' => $topic, 'body' => str_pad($id, 100)]);
+        for ($first = 0; $first < $jobs; $first += 10_000) {
+            $client->pushMany(array_map($message, range($first, min($first + 10_000, $jobs) - 1)), $due);
+        }
+        return $due;
     }
 
     public function isPresent(string $contender): bool

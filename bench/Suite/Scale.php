@@ -57,13 +57,8 @@ final class Scale
 
     private function burst(): void
     {
-        [$redis, $client] = [$this->arena->redis, $this->arena->client()];
-        $redis->run('FLUSHALL');
-        $due = new \DateTimeImmutable('+15 seconds');
-        $message = fn ($id) => new Message(['id' => $id, 'topic' => 't0', 'body' => str_pad($id, 100)]);
-        for ($first = 0; $first < self::MILLION; $first += 10_000) {
-            $client->pushMany(array_map($message, range($first, $first + 9_999)), $due);
-        }
+        $redis = $this->arena->redis;
+        $this->arena->loadBurst('t0', self::MILLION);
         $redis->run('CONFIG', 'SET', 'slowlog-log-slower-than', 200);
         $redis->run('CONFIG', 'SET', 'slowlog-max-len', 100_000);
         $redis->run('SLOWLOG', 'RESET');

@@ -5,7 +5,6 @@ namespace Delayer\Bench\Suite;
 use Delayer\Bench\Arena;
 use Delayer\Bench\RabbitServer;
 use Delayer\Bench\Report;
-use Delayer\Message;
 use Delayer\Tests\Support\Directory;
 use Delayer\Tests\Support\Fpm;
 use Delayer\Tests\Support\Process;
@@ -109,13 +108,8 @@ final class Server
 
     private function scheduler(): void
     {
-        [$redis, $client] = [$this->arena->redis, $this->arena->client()];
-        $redis->run('FLUSHALL');
-        $due = new \DateTimeImmutable('+15 seconds');
-        $message = fn ($id) => new Message(['id' => $id, 'topic' => 't', 'body' => str_pad($id, 100)]);
-        for ($first = 0; $first < self::MILLION; $first += 10_000) {
-            $client->pushMany(array_map($message, range($first, $first + 9_999)), $due);
-        }
+        $redis = $this->arena->redis;
+        $due = $this->arena->loadBurst('t', self::MILLION);
         $began = max(microtime(true), (float) $due->format('U.u'));
         $servers = [$this->serve(''), $this->serve('')];
         Process::eventually('promotion', fn () => $redis->run('ZCARD', 'delayer:job_pool') === 0, 300);
