@@ -35,6 +35,11 @@ impl Error {
         Self::new(ErrorKind::InvalidArgument, cause)
     }
 
+    /// For a store that lacks a feature.
+    pub fn only_topics(feature: &str) -> Self {
+        Self::invalid(format!("this kind of queue has no {feature}; Delayer topics do"))
+    }
+
     /// Names the operation as its caller knows it.
     #[must_use]
     pub fn during(mut self, operation: &'static str) -> Self {

@@ -3,7 +3,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Due, Result, limits};
+use crate::{Controls, Due, Options, Result, limits};
 
 /// A job to be stored.
 #[derive(Clone, Copy, Debug)]
@@ -16,8 +16,7 @@ pub struct NewJob<'a> {
     pub lifetime: Option<Duration>,
     /// Deliveries so far, for a job that is put back.
     pub attempts: u32,
-    /// Leaves a job with the same id as it is, instead of replacing it.
-    pub keep_existing: bool,
+    pub options: &'a Options,
 }
 
 impl<'a> NewJob<'a> {
@@ -31,7 +30,7 @@ impl<'a> NewJob<'a> {
             due,
             lifetime: Some(Self::DEFAULT_LIFETIME),
             attempts: 0,
-            keep_existing: false,
+            options: Options::NONE,
         }
     }
 
@@ -39,6 +38,7 @@ impl<'a> NewJob<'a> {
         limits::check_name("id", self.id)?;
         limits::check_name("topic", self.topic)?;
         limits::check_body(self.body)?;
+        self.options.check()?;
         self.due.checked().map(drop)
     }
 }
@@ -49,7 +49,7 @@ pub enum Pushed {
     Added,
     /// It replaced a job with its id that was still delayed.
     Moved,
-    /// It was left out in favour of the job that has its id.
+    /// It is unique, and was left out in favour of an earlier job with its id.
     Ignored,
 }
 
@@ -64,6 +64,7 @@ pub struct Job {
     /// Earlier deliveries that ended in an error or a lapsed lease.
     pub failures: u32,
     pub last_error: Option<String>,
+    pub options: Options,
     /// The store's proof that this delivery holds the job.
     pub token: Arc<[u8]>,
 }
@@ -100,7 +101,7 @@ impl State {
 }
 
 /// A job as a listing shows it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Listed {
     /// What names it to the store: its id, unless an earlier dead letter has that name.
     pub key: Vec<u8>,
@@ -110,6 +111,19 @@ pub struct Listed {
     pub error: Option<String>,
     /// When it is due, its lease ends or it died, as its state has it.
     pub time: Option<SystemTime>,
+    /// When its lifetime ends.
+    pub expires: Option<SystemTime>,
+    pub options: Options,
+}
+
+/// A job that was looked up by its id.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub topic: Vec<u8>,
+    pub state: State,
+    /// The id of the job that has this one's key, while this one is due and waits for it.
+    pub behind: Option<Vec<u8>>,
+    pub job: Listed,
 }
 
 /// The jobs of one topic. `expired` is a running total.
@@ -120,6 +134,21 @@ pub struct Counts {
     pub reserved: u64,
     pub dead: u64,
     pub expired: u64,
+}
+
+/// What an operator wants to know of a topic. A store gives none for what it cannot tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    pub counts: Counts,
+    /// How long the oldest ready job has been due.
+    pub oldest_ready: Option<Duration>,
+    /// A running total of jobs popped or deleted by their holders. It may start again from 0.
+    pub done: Option<u64>,
+    /// The same, of runs that failed.
+    pub failed: Option<u64>,
+    /// Consumers that are waiting for a job.
+    pub idle_consumers: Option<u64>,
+    pub controls: Controls,
 }
 
 /// 32 characters from the system's generator, which a fork does not duplicate.

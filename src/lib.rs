@@ -3,14 +3,17 @@
 //! A door (PHP, C, the server) opens a [`Queue`] on a [`Store`] and converts types. Every decision
 //! about a job is made here.
 
+mod controls;
 mod error;
 mod interrupt;
 mod job;
 pub mod lifecycle;
 pub mod limits;
+mod options;
 pub mod payload;
 pub mod process;
 mod queue;
+mod recurring;
 pub mod redis;
 mod renewal;
 mod reservation;
@@ -20,10 +23,13 @@ pub mod time;
 pub mod watchdog;
 pub mod worker;
 
+pub use controls::{Control, Controls, Rate};
 pub use error::{Error, ErrorKind, Result};
 pub use interrupt::{Interrupt, Stop, Uninterrupted};
-pub use job::{Counts, Job, Listed, NewJob, Pushed, State, random_id};
+pub use job::{Activity, Counts, Found, Job, Listed, NewJob, Pushed, State, random_id};
+pub use options::Options;
 pub use queue::Queue;
+pub use recurring::{Recurring, Schedule, Scheduled};
 pub use reservation::Reservation;
 pub use store::Store;
 pub use time::Due;

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::limits::MAX_DELAY;
-use crate::{Due, Job};
+use crate::{Due, Job, Options, Result, limits};
 
 /// How a run of a job ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,8 +38,8 @@ pub enum Limit {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Backoff {
-    /// Doubles with each failure, up to `longest`.
-    Exponential { first: Duration, longest: Duration },
+    /// The first pause, which doubles with each failure, up to an hour.
+    Doubling(Duration),
     /// One pause for each failure; the last repeats.
     Listed(Vec<Duration>),
 }
@@ -55,10 +55,24 @@ pub struct RetryPolicy {
 impl Default for RetryPolicy {
     /// Ten runs over about three quarters of an hour.
     fn default() -> Self {
-        Self {
-            limit: Limit::Failures(10),
-            backoff: Backoff::doubling_from(Duration::from_secs(5)),
-            jitter: 0.25,
+        Self { limit: Limit::Failures(10), backoff: Backoff::Doubling(Duration::from_secs(5)), jitter: 0.25 }
+    }
+}
+
+impl RetryPolicy {
+    /// A worker's policy, with what a job's own options put in its place.
+    pub fn under(&self, options: &Options) -> Self {
+        let limit = match (options.tries, &options.backoff, self.limit) {
+            (Some(tries), ..) => Limit::tries(tries),
+            // Whoever lists pauses means them all to be used.
+            (None, Some(Backoff::Listed(pauses)), Limit::Failures(tries)) => {
+                Limit::Failures(tries.max(pauses.len() as u32 + 1))
+            }
+            (.., limit) => limit,
+        };
+        match &options.backoff {
+            Some(backoff) => Self { limit, backoff: backoff.clone(), jitter: 0.0 },
+            None => Self { limit, ..self.clone() },
         }
     }
 }
@@ -81,14 +95,18 @@ impl Limit {
 }
 
 impl Backoff {
-    pub fn doubling_from(first: Duration) -> Self {
-        Self::Exponential { first, longest: first.max(Duration::from_secs(3600)) }
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Doubling(_) => Ok(()),
+            Self::Listed(pauses) => limits::check_pauses(pauses.len()),
+        }
     }
 
     fn pause(&self, earlier_failures: u32) -> Duration {
         match self {
-            Self::Exponential { first, longest } => {
-                first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(*longest)
+            Self::Doubling(first) => {
+                let longest = Duration::from_secs(3600).max(*first);
+                first.saturating_mul(2u32.saturating_pow(earlier_failures)).min(longest)
             }
             Self::Listed(pauses) => {
                 pauses.get(earlier_failures as usize).or(pauses.last()).copied().unwrap_or_default()
@@ -139,6 +157,7 @@ mod tests {
             attempts,
             failures,
             last_error: None,
+            options: Options::default(),
             token: [].into(),
         }
     }
@@ -181,6 +200,21 @@ mod tests {
             [0, 1, 2].map(|n| after_failure(&job(n + 1, n), &policy, 0.0)),
             [15.0, 30.0, 30.0].map(Some)
         );
+    }
+
+    #[test]
+    fn a_job_s_own_list_is_followed_exactly_and_to_its_end() {
+        let options = Options {
+            backoff: Some(Backoff::Listed((1..=12).map(Duration::from_secs).collect())),
+            ..Options::default()
+        };
+        let policy = RetryPolicy::default().under(&options);
+        assert_eq!(
+            [0, 11, 12].map(|n| after_failure(&job(n + 1, n), &policy, 1.0)),
+            [Some(1.0), Some(12.0), None]
+        );
+        let policy = RetryPolicy::default().under(&Options { tries: Some(2), ..options });
+        assert_eq!([0, 1].map(|n| after_failure(&job(n + 1, n), &policy, 1.0)), [Some(1.0), None]);
     }
 
     #[test]

@@ -18,6 +18,16 @@ pub const FOREVER: Duration = Duration::from_secs(36_525 * 86_400);
 pub const MIN_LEASE: Duration = Duration::from_millis(100);
 /// A longer error text is cut before it is stored.
 pub const MAX_ERROR_BYTES: usize = 16 << 10;
+/// Either side of 0. A priority shares one Redis score with a job's place in line.
+pub const MAX_PRIORITY: u32 = 32_767;
+/// Pauses in a backoff list.
+pub const MAX_PAUSES: usize = 1000;
+/// Jobs in one period of a rate limit, which remembers when each was handed out.
+pub const MAX_RATE: u32 = 1_000_000;
+/// Between the occurrences of a recurring job.
+pub const MIN_INTERVAL: Duration = Duration::from_millis(100);
+/// The name of a recurring job, which starts the ids of its jobs.
+pub const MAX_RECURRING_NAME_BYTES: usize = 256;
 
 /// Checks an id or a topic.
 pub fn check_name(what: &str, name: &[u8]) -> Result<()> {
@@ -25,6 +35,23 @@ pub fn check_name(what: &str, name: &[u8]) -> Result<()> {
         return Err(Error::invalid(format!("the {what} is empty")));
     }
     check_size(what, name.len(), MAX_NAME_BYTES, "bytes")
+}
+
+pub fn check_ids(ids: &[&[u8]]) -> Result<()> {
+    check_batch(ids.len())?;
+    ids.iter().try_for_each(|id| check_name("id", id))
+}
+
+pub fn check_recurring_name(name: &str) -> Result<()> {
+    check_size("name", name.len(), MAX_RECURRING_NAME_BYTES, "bytes")?;
+    check_name("name", name.as_bytes())
+}
+
+pub fn check_pauses(pauses: usize) -> Result<()> {
+    if pauses == 0 {
+        return Err(Error::invalid("the backoff list is empty"));
+    }
+    check_size("backoff list", pauses, MAX_PAUSES, "entries")
 }
 
 pub fn check_body(body: &[u8]) -> Result<()> {

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::lifecycle::Step;
 use crate::renewal::Ticket;
-use crate::{Due, Job, NewJob, Pushed, Queue, Result};
+use crate::{Due, Job, NewJob, Options, Pushed, Queue, Result};
 
 /// A reserved job. Dropping it unsettled lets the lease lapse, and the job is delivered again.
 pub struct Reservation {
@@ -59,11 +60,14 @@ impl Reservation {
 
     /// think-queue programs delete a job and then release it, and count on its return.
     fn bring_back(&self, due: Due) -> Result<bool> {
-        let Job { id, topic, body, attempts, .. } = self.job();
+        let Job { id, topic, body, attempts, options, .. } = self.job();
+        // Unique, so as not to replace a newer job with its id.
+        let options =
+            Options { unique: self.queue.has_options().then_some(Duration::ZERO), ..options.clone() };
         let job = NewJob {
             lifetime: None,
             attempts: *attempts,
-            keep_existing: true,
+            options: &options,
             ..NewJob::new(id, topic, body, due)
         };
         Ok(self.queue.push(&[job])? == [Pushed::Added])

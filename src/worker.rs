@@ -115,7 +115,8 @@ impl Worker {
 
     fn decide(&self, assignment: &Assignment, outcome: Outcome) -> Option<Step> {
         let reservation = &assignment.reservation;
-        let policy = RetryPolicy { limit: assignment.limit, ..self.settings.retry.clone() };
+        let policy =
+            RetryPolicy { limit: assignment.limit, ..self.settings.retry.under(&reservation.job().options) };
         (!reservation.is_settled()).then(|| {
             lifecycle::next_step(outcome, reservation.job(), &policy, SystemTime::now(), fastrand::f64())
         })
@@ -142,7 +143,7 @@ impl Worker {
         let job: &Job = reservation.job();
         let terms =
             if self.settings.payloads { payload::Terms::of(&job.body) } else { payload::Terms::default() };
-        let limit = terms.limit().unwrap_or(self.settings.retry.limit);
+        let limit = terms.limit().unwrap_or_else(|| self.settings.retry.under(&job.options).limit);
         Assignment {
             timeout: terms.timeout().or(self.settings.timeout).filter(|timeout| !timeout.is_zero()),
             exhaustion: lifecycle::exhaustion(job, limit, SystemTime::now()),

@@ -1,14 +1,17 @@
-//! Where jobs are kept. Every store passes the suite in `tests/conformance`.
+//! Where jobs are kept. Every store passes the suite in `tests/core/conformance`.
 
 mod letter;
 pub mod think_redis;
 pub mod think_sql;
 pub mod topics;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::lifecycle::Step;
-use crate::{Counts, Error, Interrupt, Job, Listed, NewJob, Pushed, Result, State};
+use crate::{
+    Activity, Control, Controls, Counts, Due, Error, Found, Interrupt, Job, Listed, NewJob, Pushed,
+    Recurring, Result, Scheduled, State,
+};
 
 /// A request for due jobs.
 #[derive(Clone, Copy)]
@@ -45,6 +48,11 @@ pub struct Page {
 /// Calls take batches; one job is a batch of one. Each job changes state atomically, and a result
 /// that is a list has an entry for each job given. Arguments are checked by [`crate::Queue`].
 pub trait Store: Send + Sync {
+    /// Whether `push` honours [`crate::Options`].
+    fn has_options(&self) -> bool {
+        false
+    }
+
     fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>>;
 
     /// Settles `finished`, then reserves due jobs for `lease`. A store may do both in one round trip.
@@ -78,4 +86,42 @@ pub trait Store: Send + Sync {
     fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>>;
 
     fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>>;
+
+    fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
+        Ok(self
+            .counts(topics)?
+            .into_iter()
+            .map(|counts| Activity { counts, ..Activity::default() })
+            .collect())
+    }
+
+    /// In any order, and perhaps with repeats.
+    fn topics(&self) -> Result<Vec<Vec<u8>>> {
+        Err(Error::only_topics("list of names"))
+    }
+
+    fn find(&self, _topic: &[u8], _id: &[u8]) -> Result<Option<Found>> {
+        Err(Error::only_topics("lookup by id"))
+    }
+
+    /// True for a job that was delayed or ready. It keeps its attempts, options and length of life.
+    fn reschedule(&self, _topic: &[u8], _ids: &[&[u8]], _due: Due) -> Result<Vec<bool>> {
+        Err(Error::only_topics("rescheduling"))
+    }
+
+    fn control(&self, _topic: &[u8], _changes: &[Control]) -> Result<Controls> {
+        Err(Error::only_topics("pausing or limits"))
+    }
+
+    fn set_recurring(&self, _recurring: &Recurring) -> Result<Option<SystemTime>> {
+        Err(Error::only_topics("recurring jobs"))
+    }
+
+    fn recurring(&self) -> Result<Vec<Scheduled>> {
+        Ok(Vec::new())
+    }
+
+    fn delete_recurring(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
 }

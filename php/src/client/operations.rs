@@ -176,7 +176,7 @@ pub fn dead_letters(queue: &Queue, call: &Call) -> Result<Zval> {
     let topic = text("topic", call.arg(0))?;
     let max = call.optional(1).map_or(Ok(100), |max| whole("max", max))?;
     let letters = queue.peek(topic.bytes(), State::Dead, whole("offset", call.arg(2))?, max)?;
-    engine::list(letters.into_iter().map(|Listed { key, id, body, attempts, error, time }| {
+    engine::list(letters.into_iter().map(|Listed { key, id, body, attempts, error, time, .. }| {
         engine::record([
             ("key", engine::string(key)),
             ("id", engine::string(id)),

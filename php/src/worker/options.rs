@@ -65,7 +65,7 @@ fn backoff(value: &Zval) -> Result<Backoff> {
         Some(pauses) => Ok(Backoff::Listed(
             pauses.values().map(|pause| duration("backoff", pause)).collect::<Result<_>>()?,
         )),
-        None => Ok(Backoff::doubling_from(duration("backoff", value)?)),
+        None => Ok(Backoff::Doubling(duration("backoff", value)?)),
     }
 }
 

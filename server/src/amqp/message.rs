@@ -21,6 +21,7 @@ pub fn job(properties: &BasicProperties, body: Vec<u8>, topic: Arc<[u8]>, token:
         attempts: failures.saturating_add(1),
         failures,
         last_error: header(ERROR).and_then(AMQPValue::as_long_string).map(ToString::to_string),
+        options: Default::default(),
         token,
     }
 }

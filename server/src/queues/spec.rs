@@ -116,7 +116,7 @@ impl Fields<'_> {
             let pauses =
                 pauses.split(',').map(|pause| seconds("backoff", pause)).collect::<Result<Vec<_>>>()?;
             retry.backoff = match pauses[..] {
-                [first] => Backoff::doubling_from(first),
+                [first] => Backoff::Doubling(first),
                 _ => Backoff::Listed(pauses),
             };
         }

@@ -54,6 +54,7 @@ impl<'a> QueueConsumer<'a> {
             attempts: 1,
             failures: 0,
             last_error: None,
+            options: Default::default(),
             token: member.into(),
         };
         let envelope = match Envelope::of(member) {

@@ -75,6 +75,7 @@ pub fn page(session: &mut Session<'_>, topic: &[u8], state: State, from: u64, ma
             attempts,
             error,
             time,
+            ..Listed::default()
         }
     };
     Ok(Page { jobs: entries.into_iter().map(listed).collect(), next })

@@ -45,6 +45,7 @@ impl RowConsumer<'_> {
             // The row does not say how earlier attempts ended.
             failures: before as u32,
             last_error: None,
+            options: Default::default(),
             token: attempts.to_string().as_bytes().into(),
         };
         let overflow =

@@ -246,6 +246,7 @@ impl Store for ThinkSql {
                 attempts: row.number(1) as u32,
                 error,
                 time: Some(time),
+                ..Listed::default()
             }
         };
         Ok(Page {

@@ -101,6 +101,7 @@ impl<'a> TopicConsumer<'a> {
             attempts: 1,
             failures: 0,
             last_error: None,
+            options: Default::default(),
             token: token.clone(),
         };
         let mut jobs: Vec<_> = iter::zip(&answer.ids, &answer.bodies).zip(topics).map(job).collect();

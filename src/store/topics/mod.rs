@@ -96,6 +96,10 @@ impl Topics {
 }
 
 impl Store for Topics {
+    fn has_options(&self) -> bool {
+        true
+    }
+
     fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
         push::push(self, jobs)
     }
@@ -166,6 +170,7 @@ impl Store for Topics {
             time: seconds
                 .into_option()
                 .and_then(|seconds| Some(UNIX_EPOCH + time::duration("time", seconds).ok()?)),
+            ..Listed::default()
         };
         Ok(Page { jobs: rows.into_iter().map(listed).collect(), next: next.into_option() })
     }

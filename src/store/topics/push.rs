@@ -45,14 +45,14 @@ fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> V
     }
     let (mut staging, mut previous) = (Vec::new(), None);
     for (position, job) in jobs.iter().enumerate() {
-        let terms = Some((job.topic, job.due, job.lifetime, job.attempts, job.keep_existing));
+        let terms = Some((job.topic, job.due, job.lifetime, job.attempts, job.options.unique.is_some()));
         let large = job.body.len() > LARGE_BODY;
         if terms == previous {
             script.arg(if large { "S" } else { "s" });
         } else {
             script.arg(if large { "T" } else { "t" }).arg(job.topic).arg(due_argument(job.due));
             script.arg(job.lifetime.unwrap_or_default().as_secs_f64()).arg(job.attempts);
-            script.arg(if job.keep_existing { "keep" } else { "replace" });
+            script.arg(if job.options.unique.is_some() { "keep" } else { "replace" });
             previous = terms;
         }
         if large {

@@ -1,10 +1,12 @@
+mod manage;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::lifecycle::Step;
 use crate::renewal::Renewer;
 use crate::store::{Settlement, Take};
-use crate::{Counts, Error, Job, Listed, NewJob, Pushed, Reservation, Result, State, Store, limits};
+use crate::{Error, Job, NewJob, Pushed, Reservation, Result, Store, limits};
 
 /// A store as the doors use it: arguments are checked before anything is written, and leases renew
 /// themselves. Clones share everything, and any thread or forked child may use one.
@@ -30,6 +32,9 @@ impl Queue {
                 1 => error,
                 _ => Error::invalid(format!("job {position}: {error}")),
             })?;
+        }
+        if !self.has_options() && jobs.iter().any(|job| !job.options.is_none()) {
+            return Err(Error::only_topics("unique, priority, key, tries or backoff"));
         }
         self.0.store.push(jobs)
     }
@@ -82,39 +87,8 @@ impl Queue {
 
     /// Cancels jobs by id. `topic` matters only to stores whose ids do not span topics.
     pub fn remove(&self, topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
-        limits::check_batch(ids.len())?;
-        ids.iter().try_for_each(|id| limits::check_name("id", id))?;
+        limits::check_ids(ids)?;
         self.0.store.remove(topic, ids)
-    }
-
-    pub fn counts(&self, topic: &[u8]) -> Result<Counts> {
-        limits::check_name("topic", topic)?;
-        Ok(self.0.store.counts(&[topic])?.pop().unwrap_or_default())
-    }
-
-    /// Lists up to `max` jobs, in the order in which they will run or, when dead, in which they died.
-    pub fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Vec<Listed>> {
-        limits::check_name("topic", topic)?;
-        limits::check_batch(max)?;
-        let (mut jobs, mut next) = (Vec::new(), Some(from));
-        while let Some(from) = next.filter(|_| jobs.len() < max) {
-            let page = self.0.store.peek(topic, state, from, max - jobs.len())?;
-            jobs.extend(page.jobs);
-            next = page.next;
-        }
-        Ok(jobs)
-    }
-
-    pub fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
-        limits::check_name("topic", topic)?;
-        limits::check_batch(keys.len())?;
-        self.0.store.retry_dead(topic, keys)
-    }
-
-    pub fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
-        limits::check_name("topic", topic)?;
-        limits::check_batch(keys.len())?;
-        self.0.store.delete_dead(topic, keys)
     }
 
     /// Lets every lease of this process lapse, for a host that ends a request without destructors.
@@ -129,6 +103,10 @@ impl Queue {
     /// Whether a clone or a reservation of this queue exists.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.0) > 1
+    }
+
+    pub fn has_options(&self) -> bool {
+        self.0.store.has_options()
     }
 
     pub(crate) fn renewer(&self) -> &Renewer {

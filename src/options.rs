@@ -1,0 +1,174 @@
+//! What a push can ask for beyond a due time. Only the topics store has these.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::lifecycle::Backoff;
+use crate::{Error, Result, limits, time};
+
+/// As JSON: `{"unique": true | seconds, "priority": 5, "key": "order-1", "tries": 3, "backoff": 5 | [15, 30]}`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
+pub struct Options {
+    /// The push is ignored while a job with its id is stored, and for this long after one was
+    /// pushed with this option.
+    pub unique: Option<Duration>,
+    /// Among the ready jobs of a topic, higher goes first.
+    pub priority: i32,
+    /// Jobs of a topic that share a key run one at a time, in the order in which they fell due.
+    pub key: Option<String>,
+    /// Failed runs that make a dead letter, in place of the worker's setting. 0 is no limit.
+    pub tries: Option<u32>,
+    /// In place of the worker's setting, and without jitter.
+    pub backoff: Option<Backoff>,
+}
+
+impl Options {
+    pub const NONE: &Self = &Self { unique: None, priority: 0, key: None, tries: None, backoff: None };
+
+    pub fn is_none(&self) -> bool {
+        self == Self::NONE
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.priority.unsigned_abs() > limits::MAX_PRIORITY {
+            return Err(Error::invalid(format!(
+                "the priority is {}; it must be from -{1} to {1}",
+                self.priority,
+                limits::MAX_PRIORITY
+            )));
+        }
+        self.key.iter().try_for_each(|key| limits::check_name("key", key.as_bytes()))?;
+        self.backoff.iter().try_for_each(Backoff::check)
+    }
+
+    /// What stays with a stored job, as JSON. Empty when there is nothing.
+    pub(crate) fn stored(&self) -> Vec<u8> {
+        if self.is_none() {
+            return Vec::new();
+        }
+        let lasting = Self { unique: None, ..self.clone() };
+        if lasting.is_none() { Vec::new() } else { serde_json::to_vec(&lasting).expect("options are JSON") }
+    }
+
+    /// Damaged options must not keep their job from running, so they read as none.
+    pub(crate) fn from_stored(stored: &[u8]) -> Self {
+        if stored.is_empty() { Self::default() } else { serde_json::from_slice(stored).unwrap_or_default() }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unique: Option<Unique>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tries: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backoff: Option<Pauses>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "unique must be true, false or a number of seconds")]
+enum Unique {
+    Switch(bool),
+    Window(f64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "the key must be text or a whole number")]
+enum Key {
+    Text(String),
+    Number(i64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "the backoff must be a number of seconds or a list of them")]
+enum Pauses {
+    Doubling(f64),
+    Listed(Vec<f64>),
+}
+
+impl TryFrom<Written> for Options {
+    type Error = Error;
+
+    fn try_from(written: Written) -> Result<Self> {
+        let pause = |seconds| time::duration("backoff", seconds);
+        let options = Self {
+            unique: match written.unique {
+                None | Some(Unique::Switch(false)) => None,
+                Some(Unique::Switch(true)) => Some(Duration::ZERO),
+                Some(Unique::Window(seconds)) => Some(time::duration("unique window", seconds)?),
+            },
+            priority: written.priority.unwrap_or_default(),
+            key: written.key.map(|key| match key {
+                Key::Text(text) => text,
+                Key::Number(number) => number.to_string(),
+            }),
+            tries: written.tries,
+            backoff: match written.backoff {
+                None => None,
+                Some(Pauses::Doubling(first)) => Some(Backoff::Doubling(pause(first)?)),
+                Some(Pauses::Listed(all)) => {
+                    Some(Backoff::Listed(all.into_iter().map(pause).collect::<Result<_>>()?))
+                }
+            },
+        };
+        options.check().map(|()| options)
+    }
+}
+
+impl From<Options> for Written {
+    fn from(options: Options) -> Self {
+        Self {
+            unique: options.unique.map(|window| match window.is_zero() {
+                true => Unique::Switch(true),
+                false => Unique::Window(window.as_secs_f64()),
+            }),
+            priority: Some(options.priority).filter(|priority| *priority != 0),
+            key: options.key.map(Key::Text),
+            tries: options.tries,
+            backoff: options.backoff.map(|backoff| match backoff {
+                Backoff::Doubling(first) => Pauses::Doubling(first.as_secs_f64()),
+                Backoff::Listed(all) => Pauses::Listed(all.iter().map(Duration::as_secs_f64).collect()),
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(json: &str) -> std::result::Result<Options, String> {
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn all_but_unique_stays_with_the_job() {
+        let options = read(r#"{"unique":60,"priority":-3,"key":7,"tries":0,"backoff":[15,0.5]}"#).unwrap();
+        assert_eq!(options.unique, Some(Duration::from_secs(60)));
+        assert_eq!(options.stored(), br#"{"priority":-3,"key":"7","tries":0,"backoff":[15.0,0.5]}"#);
+        assert_eq!(Options::from_stored(&options.stored()), Options { unique: None, ..options });
+        assert_eq!(read(r#"{"unique":true,"key":null}"#).unwrap().stored(), b"");
+    }
+
+    #[test]
+    fn bad_options_are_named() {
+        for (json, cause) in [
+            (r#"{"priorty":1}"#, "unknown field `priorty`"),
+            (r#"{"priority":40000}"#, "from -32767 to 32767"),
+            (r#"{"key":""}"#, "the key is empty"),
+            (r#"{"backoff":[]}"#, "the backoff list is empty"),
+            (r#"{"backoff":"soon"}"#, "the backoff must be"),
+            (r#"{"unique":-1}"#, "the unique window is -1"),
+        ] {
+            assert!(read(json).unwrap_err().contains(cause), "{json}");
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Jobs that are pushed again and again, and when.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::{Error, NewJob, Options, Result, limits};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recurring {
+    pub name: String,
+    pub schedule: Schedule,
+    pub topic: Vec<u8>,
+    pub body: Vec<u8>,
+    /// Of each job, as for a push.
+    pub lifetime: Option<Duration>,
+    /// With `unique`, an occurrence is skipped while the one before still waits or runs.
+    pub options: Options,
+}
+
+/// A recurring job as it is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scheduled {
+    pub recurring: Recurring,
+    /// None once its schedule has no more occurrences.
+    pub next: Option<SystemTime>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// Five fields, or six with seconds first, in an IANA time zone such as `Asia/Shanghai`.
+    Cron { expression: String, time_zone: String },
+    /// Counted from when it was set.
+    Every(Duration),
+}
+
+impl Recurring {
+    pub fn new(name: &str, schedule: Schedule, topic: &[u8], body: &[u8]) -> Self {
+        Self {
+            name: name.to_owned(),
+            schedule,
+            topic: topic.to_vec(),
+            body: body.to_vec(),
+            lifetime: Some(NewJob::DEFAULT_LIFETIME),
+            options: Options::default(),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        limits::check_recurring_name(&self.name)?;
+        limits::check_name("topic", &self.topic)?;
+        limits::check_body(&self.body)?;
+        self.options.check()?;
+        self.schedule.check()
+    }
+}
+
+impl Schedule {
+    fn check(&self) -> Result<()> {
+        match self {
+            Self::Every(interval) if !(limits::MIN_INTERVAL..=limits::MAX_DELAY).contains(interval) => {
+                Err(Error::invalid(format!(
+                    "the interval is {interval:?}; it must be from {:?} to ten years",
+                    limits::MIN_INTERVAL
+                )))
+            }
+            Self::Cron { expression, .. } if self.after(SystemTime::now())?.is_none() => {
+                Err(Error::invalid(format!("the cron expression {expression:?} never comes due")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The first occurrence after `time`, which for an interval is where it starts or last occurred.
+    pub(crate) fn after(&self, time: SystemTime) -> Result<Option<SystemTime>> {
+        match self {
+            Self::Every(interval) => Ok(time.checked_add(*interval)),
+            Self::Cron { expression, time_zone } => {
+                let next = parse(expression)?.find_next_occurrence(&zoned(time, time_zone)?, false);
+                Ok(next.ok().map(|next| system_time(next.timestamp())))
+            }
+        }
+    }
+
+    /// The last occurrence from `pending`, which is one, up to `now`. It stands for all that were missed.
+    pub(crate) fn latest(&self, pending: SystemTime, now: SystemTime) -> Result<SystemTime> {
+        let latest = match self {
+            Self::Every(interval) => {
+                let late = now.duration_since(pending).unwrap_or_default().as_nanos();
+                now.checked_sub(Duration::from_nanos((late % interval.as_nanos().max(1)) as u64))
+            }
+            Self::Cron { expression, time_zone } => {
+                let latest = parse(expression)?.find_previous_occurrence(&zoned(now, time_zone)?, true);
+                latest.ok().map(|latest| system_time(latest.timestamp()))
+            }
+        };
+        Ok(latest.map_or(pending, |latest| latest.max(pending)))
+    }
+}
+
+fn parse(expression: &str) -> Result<Cron> {
+    limits::check_name("cron expression", expression.as_bytes())?;
+    // As in Vixie cron, "30 1,2 * * *" names times of day, which daylight saving neither skips nor repeats.
+    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
+    parser
+        .parse(expression)
+        .map_err(|error| Error::invalid(format!("the cron expression {expression:?} is not valid: {error}")))
+}
+
+/// In whole seconds, which is all that an expression can name.
+fn zoned(time: SystemTime, time_zone: &str) -> Result<jiff::ZonedDateTime> {
+    let zone = TimeZone::get(time_zone).map_err(|_| {
+        Error::invalid(format!("the time zone {time_zone:?} is not known; use a name such as Asia/Shanghai"))
+    })?;
+    let second = Timestamp::from_second(crate::time::unix_seconds(time) as i64);
+    Ok(second.map_err(|error| Error::invalid(error.to_string()))?.to_zoned_datetime(zone))
+}
+
+fn system_time(time: Timestamp) -> SystemTime {
+    UNIX_EPOCH + time.as_duration().unsigned_abs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cron(expression: &str, time_zone: &str) -> Schedule {
+        Schedule::Cron { expression: expression.into(), time_zone: time_zone.into() }
+    }
+
+    fn at(time: &str) -> SystemTime {
+        system_time(time.parse().unwrap())
+    }
+
+    /// Each occurrence is found as a consumer finds it: a little late.
+    fn assert_occurrences(schedule: &Schedule, start: &str, expected: &[&str]) {
+        let mut time = at(start);
+        for occurrence in expected {
+            time = schedule.after(time).unwrap().unwrap();
+            assert_eq!(time, at(occurrence), "{occurrence}");
+            assert_eq!(schedule.latest(time, time + Duration::from_millis(1300)).unwrap(), time);
+        }
+    }
+
+    #[test]
+    fn a_time_that_spring_skips_comes_as_the_gap_ends() {
+        let expected = ["2027-03-13T02:30-05:00", "2027-03-14T03:00-04:00", "2027-03-15T02:30-04:00"];
+        assert_occurrences(&cron("30 2 * * *", "America/New_York"), "2027-03-13T00:00Z", &expected);
+    }
+
+    #[test]
+    fn a_time_that_autumn_repeats_comes_once() {
+        let expected = ["2027-11-07T01:30-04:00", "2027-11-07T13:30-05:00"];
+        assert_occurrences(&cron("30 1,13 * * *", "America/New_York"), "2027-11-07T00:00Z", &expected);
+    }
+
+    #[test]
+    fn an_hourly_job_keeps_to_real_hours() {
+        let expected = ["2027-11-07T01:00-04:00", "2027-11-07T01:00-05:00", "2027-11-07T02:00-05:00"];
+        assert_occurrences(&cron("0 * * * *", "America/New_York"), "2027-11-07T00:10-04:00", &expected);
+    }
+
+    #[test]
+    fn the_latest_missed_occurrence_stands_for_all() {
+        let (pending, now) = (at("2027-01-01T03:00+08:00"), at("2027-01-05T09:00:00.5+08:00"));
+        let latest = at("2027-01-05T03:00+08:00");
+        assert_eq!(cron("0 3 * * *", "Asia/Shanghai").latest(pending, now).unwrap(), latest);
+        assert_eq!(Schedule::Every(Duration::from_secs(86_400)).latest(pending, now).unwrap(), latest);
+    }
+
+    #[test]
+    fn bad_schedules_are_named() {
+        for (schedule, cause) in [
+            (cron("61 * * * *", "UTC"), "is not valid"),
+            (cron("0 0 30 2 *", "UTC"), "never comes due"),
+            (cron("@daily", "Mars/Olympus"), "Mars/Olympus"),
+            (Schedule::Every(Duration::ZERO), "the interval is 0ns"),
+        ] {
+            assert!(schedule.check().unwrap_err().to_string().contains(cause), "{schedule:?}");
+        }
+    }
+}
