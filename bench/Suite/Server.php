@@ -3,11 +3,11 @@
 namespace Delayer\Bench\Suite;
 
 use Delayer\Bench\Arena;
-use Delayer\Bench\RabbitServer;
 use Delayer\Bench\Report;
 use Delayer\Tests\Support\Directory;
 use Delayer\Tests\Support\Fpm;
 use Delayer\Tests\Support\Process;
+use Delayer\Tests\Support\RabbitServer;
 
 /** The server: RabbitMQ to HTTP and to PHP, and the scheduler. `PARTS=http,php,scheduler` chooses. */
 final class Server

@@ -10,6 +10,12 @@ final class Php
         return getenv('DELAYER_EXTENSION') ?: dirname(__DIR__, 3) . '/dist/delayer.so';
     }
 
+    /** The `delayer` program. */
+    public static function server(): string
+    {
+        return getenv('DELAYER_SERVER') ?: dirname(__DIR__, 3) . '/dist/delayer';
+    }
+
     /** Options that load extensions, leaving out those built in. 'delayer' is ours. */
     public static function options(array $extensions = ['delayer']): array
     {

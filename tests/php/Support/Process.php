@@ -31,10 +31,10 @@ final class Process
         }
     }
 
-    /** Polls until the probe gives something, and returns that. */
+    /** Polls until the probe gives something, and returns that. In a fiber, it lets others run meanwhile. */
     public static function eventually(string $what, callable $probe, float $seconds = 60): mixed
     {
-        for ($deadline = microtime(true) + $seconds; !($value = $probe()); usleep(5000)) {
+        for ($deadline = microtime(true) + $seconds; !($value = $probe()); \Fiber::getCurrent() ? \Fiber::suspend() : usleep(5000)) {
             if (microtime(true) > $deadline) {
                 throw new \RuntimeException("gave up waiting for {$what}");
             }

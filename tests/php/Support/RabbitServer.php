@@ -1,9 +1,6 @@
 <?php
 
-namespace Delayer\Bench;
-
-use Delayer\Tests\Support\Directory;
-use Delayer\Tests\Support\Process;
+namespace Delayer\Tests\Support;
 
 /** A private RabbitMQ. */
 final class RabbitServer
@@ -13,6 +10,7 @@ final class RabbitServer
 
     public readonly int $port;
     private Directory $directory;
+    private int $namePort;
     private Process $nameServer;
     private Process $process;
 
@@ -23,10 +21,15 @@ final class RabbitServer
 
     public function __construct()
     {
-        [$this->port, $namePort, $this->directory] = [Process::freePort(), Process::freePort(), new Directory()];
+        [$this->port, $this->namePort, $this->directory] = [Process::freePort(), Process::freePort(), new Directory()];
+        $this->nameServer = new Process(['epmd', '-address', '127.0.0.1', '-port', $this->namePort]);
+        $this->start();
+    }
+
+    public function start(): void
+    {
         $home = $this->directory->path;
         $settings = "listeners.tcp.1 = 127.0.0.1:{$this->port}\ndistribution.listener.interface = 127.0.0.1\n";
-        $this->nameServer = new Process(['epmd', '-address', '127.0.0.1', '-port', $namePort]);
         $this->process = new Process([self::PROGRAM], $home, [
             'HOME' => $home,
             'RABBITMQ_CONFIG_FILE' => $this->directory->write('rabbitmq.conf', $settings),
@@ -36,9 +39,17 @@ final class RabbitServer
             'RABBITMQ_ENABLED_PLUGINS_FILE' => "{$home}/plugins",
             'RABBITMQ_NODENAME' => 'delayer@localhost',
             'RABBITMQ_DIST_PORT' => Process::freePort(),
-            'ERL_EPMD_PORT' => $namePort,
+            'RABBITMQ_PID_FILE' => "{$home}/pid",
+            'ERL_EPMD_PORT' => $this->namePort,
         ]);
         $this->process->waitFor('completed with');
+    }
+
+    /** With SIGKILL. */
+    public function kill(): void
+    {
+        posix_kill((int) file_get_contents("{$this->directory->path}/pid") ?: throw new \RuntimeException('no pid'), SIGKILL);
+        $this->process->wait();
     }
 
     public function __destruct()

@@ -1,0 +1,99 @@
+<?php
+
+namespace Delayer\Tests\Support;
+
+/**
+ * A Redis database or a jobs table as a file: the time of writing, then a line of JSON for each key or row.
+ *
+ * Loading moves every stored time forward, so that the data has a chosen age whatever the date.
+ */
+final class Snapshot
+{
+    private const TIME_COLUMNS = ['reserve_time', 'available_time', 'create_time'];
+
+    public function __construct(private string $file)
+    {
+    }
+
+    public static function of(string $version, string $name): self
+    {
+        return new self(dirname(__DIR__, 2) . "/fixtures/{$version}/{$name}.jsonl");
+    }
+
+    public function saveRedis(RedisServer $redis): void
+    {
+        $keys = $redis->run('KEYS', '*');
+        sort($keys);
+        $this->save(array_map(function ($key) use ($redis) {
+            $type = $redis->run('TYPE', $key);
+            $value = match ($type) {
+                'string' => [$redis->run('GET', $key)],
+                'list' => $redis->run('LRANGE', $key, 0, -1),
+                'set' => $redis->run('SMEMBERS', $key),
+                'hash' => $redis->run('HGETALL', $key),
+                'zset' => $redis->run('ZRANGE', $key, 0, -1, 'WITHSCORES'),
+            };
+            return [$key, $type, $redis->run('PTTL', $key), ...$value];
+        }, $keys));
+    }
+
+    public function loadRedis(RedisServer $redis, int $age = 0): void
+    {
+        [$entries, $shift] = $this->load($age);
+        foreach ($entries as $entry) {
+            [$key, $type, $milliseconds] = array_splice($entry, 0, 3);
+            if ($type === 'hash' || $type === 'zset') {
+                $pairs = array_map(fn ($pair) => [$pair[0], $shift($pair[1])], array_chunk($entry, 2));
+                $entry = array_merge(...($type === 'zset' ? array_map('array_reverse', $pairs) : $pairs));
+            }
+            $command = ['string' => 'SET', 'list' => 'RPUSH', 'set' => 'SADD', 'hash' => 'HSET', 'zset' => 'ZADD'][$type];
+            $redis->run($command, $key, ...$entry);
+            $milliseconds >= 0 && $redis->run('PEXPIRE', $key, $milliseconds - 1000 * $age);
+        }
+    }
+
+    public function saveTable(\PDO $pdo, string $table): void
+    {
+        $this->save($pdo->query("SELECT * FROM {$table} ORDER BY id")->fetchAll(\PDO::FETCH_ASSOC));
+    }
+
+    /** The rows get new ids, in the same order, since the table's sequence has to stay ahead of them. */
+    public function loadTable(\PDO $pdo, string $table, int $age = 0): void
+    {
+        [$rows, $shift] = $this->load($age);
+        foreach ($rows as $row) {
+            unset($row['id']);
+            foreach (self::TIME_COLUMNS as $column) {
+                $row[$column] = $row[$column] === null ? null : $shift((string) $row[$column]);
+            }
+            [$columns, $marks] = [implode(', ', array_keys($row)), implode(', ', array_fill(0, count($row), '?'))];
+            $pdo->prepare("INSERT INTO {$table} ({$columns}) VALUES ({$marks})")->execute(array_values($row));
+        }
+    }
+
+    private function save(array $entries): void
+    {
+        array_walk_recursive($entries, fn (&$value) => is_string($value) && $value = addcslashes($value, "\0..\37\\\177..\377"));
+        $lines = array_map(fn ($entry) => json_encode($entry, JSON_UNESCAPED_SLASHES) . "\n", [(int) ceil(microtime(true)), ...$entries]);
+        is_dir(dirname($this->file)) || mkdir(dirname($this->file));
+        file_put_contents($this->file, $lines);
+    }
+
+    /** The entries, and a function that moves a text which is a Unix time in seconds or milliseconds. */
+    private function load(int $age): array
+    {
+        $entries = array_map(fn ($line) => json_decode($line, true, flags: JSON_THROW_ON_ERROR), file($this->file));
+        $written = array_shift($entries);
+        array_walk_recursive($entries, fn (&$value) => is_string($value) && $value = stripcslashes($value));
+        $seconds = time() - $age - $written;
+        $shift = function (string $text) use ($written, $seconds) {
+            foreach (is_numeric($text) ? [1, 1000] : [] as $unit) {
+                if (abs($text / $unit - $written) < 86_400 * 400) {
+                    return sprintf('%.17g', $text + $seconds * $unit);
+                }
+            }
+            return $text;
+        };
+        return [$entries, $shift];
+    }
+}
