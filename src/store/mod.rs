@@ -1,6 +1,7 @@
 //! Where jobs are kept. Every store passes the suite in `tests/core/conformance`.
 
 mod letter;
+pub mod survey;
 pub mod think_redis;
 pub mod think_sql;
 pub mod topics;
@@ -93,6 +94,11 @@ pub trait Store: Send + Sync {
             .into_iter()
             .map(|counts| Activity { counts, ..Activity::default() })
             .collect())
+    }
+
+    /// The store's parts, always in the same order: itself, or one for each shard.
+    fn parts(&self) -> Vec<&dyn survey::Survey> {
+        Vec::new()
     }
 
     /// In any order, and perhaps with repeats.

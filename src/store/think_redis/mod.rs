@@ -5,6 +5,7 @@
 
 mod consumer;
 mod search;
+mod survey;
 
 use std::time::Duration;
 
@@ -14,10 +15,11 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use self::consumer::QueueConsumer;
+use super::survey::Survey;
 use super::{Page, Settlement, Store, Take, letter};
 use crate::lifecycle::Step;
-use crate::redis::{Endpoint, Pool, Request, Script, Session, decode, due_argument};
-use crate::{Counts, Due, Job, NewJob, Pushed, Result, State, payload, scheduler};
+use crate::redis::{Endpoint, Pool, Request, Script, Session, Unless, decode, due_argument};
+use crate::{Activity, Counts, Due, Found, Job, NewJob, Pushed, Result, State, payload, scheduler};
 
 /// Jobs in one script call.
 const BATCH: usize = 250;
@@ -31,6 +33,8 @@ static DELETE: Lazy<Script> =
 static RENEW: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/renew.lua")]));
 static COUNTS: Lazy<Script> =
     Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/counts.lua")]));
+static ACTIVITY: Lazy<Script> =
+    Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/activity.lua")]));
 
 fn changing(body: &str) -> Script {
     Script::new(&[BASE, Script::CLOCK, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
@@ -190,8 +194,42 @@ impl Store for ThinkRedis {
     }
 
     fn remove(&self, topic: &[u8], ids: &[&[u8]]) -> Result<Vec<bool>> {
-        let mut session = self.pool.session();
-        ids.iter().map(|id| search::remove(&mut session, topic, id)).collect()
+        search::move_waiting(&mut self.pool.session(), topic, ids, || Target::Nowhere)
+    }
+
+    fn reschedule(&self, topic: &[u8], ids: &[&[u8]], due: Due) -> Result<Vec<bool>> {
+        search::move_waiting(&mut self.pool.session(), topic, ids, || Target::Queue(due, Vec::new()))
+    }
+
+    fn find(&self, topic: &[u8], id: &[u8]) -> Result<Option<Found>> {
+        search::find(&mut self.pool.session(), topic, id)
+    }
+
+    /// Nothing lists the queues; [`Survey::discover`] finds them.
+    fn topics(&self) -> Result<Vec<Vec<u8>>> {
+        Ok(Vec::new())
+    }
+
+    fn parts(&self) -> Vec<&dyn Survey> {
+        vec![self]
+    }
+
+    /// think-queue releases a job in the same way whether or not it failed, so failures are not known.
+    fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
+        let activity = |(topic, counts): (&&[u8], Counts)| {
+            let (waited, done, idle): (Unless<f64>, u64, u64) =
+                self.read(&ACTIVITY, &ACTIVITY.call(&key(topic, "")))?;
+            Ok(Activity {
+                counts,
+                oldest_ready: waited
+                    .into_option()
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                done: Some(done),
+                idle_consumers: Some(idle),
+                ..Activity::default()
+            })
+        };
+        topics.iter().zip(self.counts(topics)?).map(activity).collect()
     }
 
     fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {

@@ -5,27 +5,31 @@
 
 mod clock;
 mod consumer;
+mod inspect;
 mod lookout;
 mod relay;
 mod sql;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use self::Parameter::{Number, Text};
-use self::clock::{Now, unstamped};
+use self::clock::Now;
 use self::consumer::RowConsumer;
 use self::lookout::Lookout;
 pub use self::relay::Relay;
 pub use self::sql::{Answer, Dialect, Parameter, Row, Sql};
+use super::survey::Survey;
 use super::{Page, Settlement, Store, Take, letter};
 use crate::lifecycle::Step;
 use crate::process::{PerProcess, lock};
-use crate::{Counts, Job, Listed, NewJob, Pushed, Result, State, scheduler};
+use crate::{Activity, Counts, Due, Found, Job, NewJob, Pushed, Result, State, scheduler};
 
 /// Rows in one statement, within the 999 parameters of an old SQLite.
 const BATCH: usize = 190;
+/// Ends the name of the queue that holds another's dead letters.
+const DEAD: &[u8] = b":dead";
 
 pub struct ThinkSql {
     sql: Box<dyn Sql>,
@@ -124,33 +128,10 @@ impl ThinkSql {
             })
             .collect()
     }
-
-    /// SQL for whether a row is in a state, with [`Self::due_parameters`].
-    fn is_in(&self, state: State) -> String {
-        let is_due = &self.is_due;
-        match state {
-            State::Delayed => format!("reserve_time IS NULL AND NOT {is_due}"),
-            State::Ready => is_due.clone(),
-            State::Reserved => format!("reserve_time IS NOT NULL AND NOT {is_due}"),
-            State::Dead => format!("(1 = 1 OR {is_due})"),
-        }
-    }
-
-    fn select_in(&self, topic: &[u8], state: State, columns: &str, rest: &str) -> Result<Vec<Row>> {
-        let queue = if state == State::Dead { dead_queue(topic) } else { topic.to_vec() };
-        let (now, statement) = (
-            Now::read(),
-            format!("SELECT {columns} FROM {} WHERE queue = ? AND {}{rest}", self.table, self.is_in(state)),
-        );
-        self.query(
-            &statement,
-            &[&[Text(&queue)], &Self::due_parameters(now, &now.due_pattern())[..]].concat(),
-        )
-    }
 }
 
 fn dead_queue(topic: &[u8]) -> Vec<u8> {
-    [topic, b":dead"].concat()
+    [topic, DEAD].concat()
 }
 
 impl Store for ThinkSql {
@@ -206,53 +187,47 @@ impl Store for ThinkSql {
         self.delete_waiting(topic, ids)
     }
 
-    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
-        let ThinkSql { table, is_due, .. } = self;
-        let state = format!("CASE WHEN {is_due} THEN 1 WHEN reserve_time IS NULL THEN 0 ELSE 2 END");
-        let statement = format!("SELECT {state}, COUNT(*) FROM {table} WHERE queue = ? GROUP BY 1");
-        let count = |topic: &&[u8]| {
-            let now = Now::read();
-            let rows = self.query(
-                &statement,
-                &[&Self::due_parameters(now, &now.due_pattern())[..], &[Text(topic)]].concat(),
-            )?;
-            let of =
-                |state| rows.iter().find(|row| row.number(0) == state).map_or(0, |row| row.number(1) as u64);
-            let dead = self
-                .select_in(topic, State::Dead, "COUNT(*)", "")?
-                .first()
-                .map_or(0, |row| row.number(0) as u64);
-            Ok(Counts { delayed: of(0), ready: of(1), reserved: of(2), dead, expired: 0 })
+    fn reschedule(&self, topic: &[u8], ids: &[&[u8]], due: Due) -> Result<Vec<bool>> {
+        let table = &self.table;
+        let which = "WHERE id = ? AND queue = ? AND reserve_time IS NULL";
+        let reschedule = |id: &&[u8]| {
+            let id = sql::parse(id).unwrap_or(-1);
+            let row = [Number(id), Text(topic)];
+            let rows = self.query(&format!("SELECT payload, available_time FROM {table} {which}"), &row)?;
+            let Some(before) = rows.first() else { return Ok(false) };
+            let (second, payload) = Now::read().stamp(due, before.text(0));
+            self.with_lookout(topic, |lookout| lookout.expect(second, id));
+            let statement = format!("UPDATE {table} SET available_time = ?, payload = ? {which}");
+            // MySQL does not count a row that already has the values.
+            Ok((second, &*payload) == (before.number(1), before.text(0))
+                || self.change(&statement, &[&[Number(second), Text(&payload)], &row[..]].concat())?)
         };
-        topics.iter().map(count).collect()
+        ids.iter().map(reschedule).collect()
+    }
+
+    fn find(&self, topic: &[u8], id: &[u8]) -> Result<Option<Found>> {
+        self.row(topic, id)
+    }
+
+    fn topics(&self) -> Result<Vec<Vec<u8>>> {
+        self.names()
+    }
+
+    fn parts(&self) -> Vec<&dyn Survey> {
+        vec![self]
+    }
+
+    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
+        Ok(self.activity(topics)?.into_iter().map(|activity| activity.counts).collect())
+    }
+
+    /// The table has no place for totals.
+    fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
+        topics.iter().map(|topic| self.activity_of(topic)).collect()
     }
 
     fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {
-        let (columns, length) = (format!("id, attempts, payload, {}", self.ready_at), max.min(BATCH));
-        let rows =
-            self.select_in(topic, state, &columns, &format!(" ORDER BY 4, 1 LIMIT {length} OFFSET {from}"))?;
-        let listed = |row: &Row| {
-            let (error, body) = if state == State::Dead {
-                letter::unwrap(row.text(2))
-            } else {
-                (None, unstamped(row.text(2)))
-            };
-            let (id, time) =
-                (row.text(0).to_vec(), UNIX_EPOCH + Duration::from_secs(row.number(3).max(0) as u64));
-            Listed {
-                key: id.clone(),
-                id,
-                body: body.to_vec(),
-                attempts: row.number(1) as u32,
-                error,
-                time: Some(time),
-                ..Listed::default()
-            }
-        };
-        Ok(Page {
-            jobs: rows.iter().map(listed).collect(),
-            next: (rows.len() == length).then(|| from + length as u64),
-        })
+        self.page(topic, state, from, max)
     }
 
     fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {

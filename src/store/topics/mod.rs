@@ -5,6 +5,7 @@ mod consumer;
 mod eviction;
 mod push;
 mod scripts;
+mod survey;
 
 use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
@@ -114,6 +115,10 @@ impl Store for Topics {
 
     fn pop(&self, take: Take<'_>) -> Result<Vec<Job>> {
         scheduler::take(&mut TopicConsumer::new(self, take, None, &[]), take)
+    }
+
+    fn parts(&self) -> Vec<&dyn super::survey::Survey> {
+        vec![self]
     }
 
     fn renew(&self, jobs: &[&Job], lease: Duration) -> Result<Vec<bool>> {

@@ -2,6 +2,7 @@
 
 mod suite;
 mod think;
+mod think_inspection;
 
 use std::any::Any;
 

@@ -1,8 +1,10 @@
 -- Deletes reserved jobs: the common case of move.lua, which needs no clock.
 -- Arguments: members of the reserved set.
 -- Result: for each, whether it was there.
-local results = {}
+local results, deleted = {}, 0
 for member in next_arg do
-  results[#results + 1] = call('ZREM', reserved, member) == 1
+  local found = call('ZREM', reserved, member)
+  results[#results + 1], deleted = found == 1, deleted + found
 end
+count_done(deleted)
 return answer(results)

@@ -1,15 +1,16 @@
 -- Takes members out of the queue's sets or its list, and puts something in their place.
--- Arguments, for each: 'reserved', 'delayed', 'dead' or 'list'; the member; then
+-- Arguments, for each: 'reserved', 'delayed', 'dead', or the list's nearer end, 'front' or 'back';
+-- the member; then
 --   'nowhere' | 'queue' due payload | 'dead' letter | 'reserved' payload
 -- A payload of '' is the member itself.
 -- Result: for each, false when the member was not there; or else its new member in 'reserved', or ''.
-local results = {}
+local ENDS, results = { front = '1', back = '-1' }, {}
 for from in next_arg do
   local member, to = next_arg(), next_arg()
   local due = to == 'queue' and next_due()
   local replacement = to ~= 'nowhere' and next_arg()
   local lease_end = to == 'reserved' and tonumber(call('ZSCORE', reserved, member))
-  local found = from == 'list' and call('LREM', list, '-1', member) or call('ZREM', prefix .. from, member)
+  local found = ENDS[from] and call('LREM', list, ENDS[from], member) or call('ZREM', prefix .. from, member)
   local result = found == 1 and ''
   if result and to == 'queue' then
     schedule(due, { replacement == '' and member or replacement })
@@ -17,6 +18,8 @@ for from in next_arg do
     add(prefix .. 'dead', now, replacement)
   elseif result and to == 'reserved' then
     result = add(reserved, lease_end, replacement)
+  elseif result and from == 'reserved' then
+    count_done(1)
   end
   results[#results + 1] = result
 end

@@ -1,0 +1,70 @@
+//! What an operator asks of a store as a whole, as against one topic of it.
+
+use std::time::{Duration, SystemTime};
+
+use redis::{Cmd, FromRedisValue};
+
+use crate::redis::{Request, Session};
+use crate::{Error, ErrorKind, Found, Result, time};
+
+/// Keys that one step of a search looks at, which is under a millisecond of Redis's time.
+const SCAN_BATCH: usize = 500;
+
+/// Equal spans of time, one after another.
+#[derive(Clone, Copy, Debug)]
+pub struct Spans {
+    pub start: SystemTime,
+    pub length: Duration,
+    pub count: usize,
+}
+
+/// One part of a store. `topics` is for the stores that keep each topic apart; the others answer for all.
+pub trait Survey {
+    /// How many jobs fall due in each span.
+    fn forecast(&self, topics: &[&[u8]], spans: Spans) -> Result<Vec<u64>>;
+
+    /// One step of a search for topics that [`super::Store::topics`] does not know, because only other
+    /// programs have used them. The cursor is 0 at the start, and again at the end.
+    fn discover(&self, _cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
+        Ok((Vec::new(), 0))
+    }
+
+    /// As [`super::Store::peek`], of the delayed jobs of all topics, where the store keeps them together.
+    fn delayed(&self, _from: u64, _max: usize) -> Result<(Vec<Found>, Option<u64>)> {
+        Err(Error::only_topics("listing of all queues at once"))
+    }
+
+    /// What its Redis answers to `INFO`.
+    fn redis_info(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
+pub(super) fn query<T: FromRedisValue>(session: &mut Session<'_>, command: &Cmd) -> Result<T> {
+    read(session.execute(&Request::plain([command]))?.pop().unwrap_or_default())
+}
+
+fn read<T: FromRedisValue>(reply: redis::Value) -> Result<T> {
+    T::from_redis_value(reply).map_err(|error| Error::new(ErrorKind::Server, error.to_string()))
+}
+
+/// Counts the entries of a set that is scored in Unix seconds.
+pub(super) fn count_due(session: &mut Session<'_>, set: &[u8], spans: Spans) -> Result<Vec<u64>> {
+    let bound = |span: usize| time::unix_seconds(spans.start + spans.length * span as u32);
+    let counts: Vec<_> =
+        (0..spans.count).map(|span| Cmd::zcount(set, format!("({}", bound(span)), bound(span + 1))).collect();
+    session.execute(&Request::plain(&counts))?.into_iter().map(read).collect()
+}
+
+/// One step of a search for the keys that begin with `start`. Gives what follows it in each.
+pub(super) fn scan(session: &mut Session<'_>, start: &[u8], cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
+    let pattern: Vec<_> = start.iter().flat_map(|byte| [b'\\', *byte]).chain([b'*']).collect();
+    let mut scan = redis::cmd("SCAN");
+    scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(SCAN_BATCH);
+    let (next, keys): (u64, Vec<Vec<u8>>) = query(session, &scan)?;
+    Ok((keys.iter().filter_map(|key| Some(key.strip_prefix(start)?.to_vec())).collect(), next))
+}
+
+pub(super) fn info(session: &mut Session<'_>) -> Result<Option<String>> {
+    query(session, &redis::cmd("INFO")).map(Some)
+}

@@ -1,0 +1,27 @@
+use super::{ThinkRedis, key};
+use crate::Result;
+use crate::store::survey::{self, Spans, Survey};
+
+impl Survey for ThinkRedis {
+    fn forecast(&self, topics: &[&[u8]], spans: Spans) -> Result<Vec<u64>> {
+        let (mut session, mut sums) = (self.pool.session(), vec![0; spans.count]);
+        for topic in topics {
+            let counts = survey::count_due(&mut session, &key(topic, ":delayed"), spans)?;
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+        }
+        Ok(sums)
+    }
+
+    fn discover(&self, cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
+        let (keys, next) = survey::scan(&mut self.pool.session(), b"{queues:", cursor)?;
+        let name = |key: &Vec<u8>| {
+            let ends = ["}", "}:delayed", "}:reserved", "}:dead", "}:idle"];
+            ends.iter().find_map(|end| Some(key.strip_suffix(end.as_bytes())?.to_vec()))
+        };
+        Ok((keys.iter().filter_map(name).collect(), next))
+    }
+
+    fn redis_info(&self) -> Result<Option<String>> {
+        survey::info(&mut self.pool.session())
+    }
+}
