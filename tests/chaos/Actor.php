@@ -1,0 +1,64 @@
+<?php
+
+namespace Delayer\Chaos;
+
+use Delayer\Tests\Support\Process;
+
+/** A producer or a consumer, which is started again after each end that a fault gives it. */
+final class Actor
+{
+    private ?Process $process = null;
+    private int $life = 0;
+
+    /**
+     * @param \Closure(): Process $launch Finds its settings in the environment.
+     * @param array<Proxy> $links
+     */
+    public function __construct(
+        public readonly string $name,
+        private \Closure $launch,
+        private array $settings,
+        public readonly array $links,
+        private string $logs,
+    ) {
+    }
+
+    public function start(): void
+    {
+        $settings = ['ACTOR' => $this->name, 'LIFE' => ++$this->life] + $this->settings;
+        array_map(fn ($name, $value) => putenv("CHAOS_{$name}={$value}"), array_keys($settings), $settings);
+        $this->process = ($this->launch)();
+        array_map(fn ($name) => putenv("CHAOS_{$name}"), array_keys($settings));
+    }
+
+    public function isProducer(): bool
+    {
+        return isset($this->settings['RATE']);
+    }
+
+    /** `pop` hands jobs over for good, so a process that dies takes them along. */
+    public function mayBeKilled(): bool
+    {
+        return ($this->settings['LANES'] ?? '') !== 'popped';
+    }
+
+    public function pause(float $seconds): void
+    {
+        $this->process->signal(SIGSTOP);
+        Schedule::sleep($seconds);
+        $this->process->signal(SIGCONT);
+    }
+
+    /** Returns what was wrong with its end, if anything. */
+    public function end(int $signal): ?string
+    {
+        $wasRunning = $this->process->isRunning();
+        $this->process->signal($signal);
+        // A process that has only just started has no handler yet.
+        $isClean = in_array($status = $this->process->wait(), [0, -$signal]) && $wasRunning;
+        [$output, $this->process] = [$this->process->output(), null];
+        file_put_contents("{$this->logs}/{$this->name}", "--- life {$this->life}\n{$output}", FILE_APPEND);
+        $isClean = $isClean && !str_contains($output, 'panicked');
+        return $isClean ? null : "{$this->name} ended with {$status}: " . substr($output, -500);
+    }
+}

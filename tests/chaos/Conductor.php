@@ -1,0 +1,119 @@
+<?php
+
+namespace Delayer\Chaos;
+
+use Delayer\Chaos\Ledger\{Excuses, Ledger};
+
+/** Plays a run: pushes under faults, a calm in which every job has to finish, and the audit. */
+final class Conductor
+{
+    /** Seconds in which no journal grows, after which jobs that are left count as stuck. */
+    private const PATIENCE = 45;
+
+    private Stage $stage;
+    private Schedule $schedule;
+    private array $bytesRead = [];
+    private int $acknowledged = 0;
+
+    public function __construct(private Settings $settings)
+    {
+        $this->stage = new Stage($settings);
+        $this->schedule = new Schedule($this->stage);
+    }
+
+    /** @return array{Ledger, list<Fault>} */
+    public function play(): array
+    {
+        array_map(fn ($actor) => $actor->start(), $this->stage->actors);
+        $this->storm();
+        $this->schedule->dismiss(array_filter($this->stage->actors, fn ($actor) => $actor->isProducer()));
+        $this->calm();
+        $this->schedule->dismiss(array_filter($this->stage->actors, fn ($actor) => !$actor->isProducer()));
+        $this->listDeadLetters();
+        file_put_contents("{$this->stage->path}/faults", implode("\n", $this->schedule->faults) . "\n");
+
+        $ledger = new Ledger(new Excuses($this->schedule->faults, $this->settings->lease), $this->settings->wait);
+        $ledger->audit($this->sortedJournals());
+        $backlog = $this->stage->backlog();
+        $ledger->violations += array_filter([
+            'stuck' => array_map(fn ($lane) => "{$lane} still has {$backlog[$lane]}", array_keys($backlog)),
+            'left behind' => $backlog ? [] : $this->leftovers(),
+            'crashed' => $this->schedule->crashes,
+        ]);
+        return [$ledger, $this->schedule->faults];
+    }
+
+    private function storm(): void
+    {
+        $saboteur = $this->settings->sabotage ? new Saboteur($this->stage) : null;
+        [$started, $dealt, $looked] = [microtime(true), 0, microtime(true)];
+        while ($this->schedule->step() || $dealt < $this->settings->faults || $this->acknowledged < $this->settings->jobs) {
+            $now = microtime(true);
+            if ($dealt < min(1, ($now - $started) / $this->settings->seconds) * $this->settings->faults) {
+                $this->schedule->deal();
+                $dealt++;
+            }
+            if ($now > $looked + 0.25) {
+                $saboteur?->strike();
+                $this->readJournals();
+                $looked = $now;
+            }
+            $now < $started + 5 * $this->settings->seconds + 240 || throw new \RuntimeException('the producers or a fault are stuck');
+        }
+    }
+
+    private function calm(): void
+    {
+        // A slow job is silent for longer than a lease, and RabbitMQ does not count it meanwhile.
+        $enough = $this->settings->has('rabbit') ? 1.3 * $this->settings->lease + 1 : 0;
+        for ($active = microtime(true); microtime(true) < $active + self::PATIENCE;) {
+            array_map(fn () => $this->schedule->step(), range(1, 30));
+            $active = $this->readJournals() ? microtime(true) : $active;
+            if (microtime(true) > $active + $enough && !$this->stage->backlog()) {
+                return;
+            }
+        }
+    }
+
+    /** Returns whether any has grown. */
+    private function readJournals(): bool
+    {
+        clearstatcache();
+        $before = array_sum($this->bytesRead);
+        foreach (glob("{$this->stage->path}/journals/*") as $file) {
+            [$from, $this->bytesRead[$file]] = [$this->bytesRead[$file] ?? 0, $size = filesize($file)];
+            if ($size > $from && str_contains(basename($file), 'producer')) {
+                $this->acknowledged += substr_count(file_get_contents($file, offset: $from, length: $size - $from), " acked\n");
+            }
+        }
+        return array_sum($this->bytesRead) > $before;
+    }
+
+    private function listDeadLetters(): void
+    {
+        $client = $this->stage->client();
+        foreach ($this->stage->topics as $topic) {
+            while ($letters = $client->deadLetters($topic, 1000)) {
+                array_map(fn ($letter) => Journal::write([$letter['id']], 'dead', crc32($letter['body'])), $letters);
+                $client->deleteDead($topic, array_column($letters, 'key'));
+            }
+        }
+    }
+
+    /** With every job gone, only short-lived keys and counts may remain. */
+    private function leftovers(): array
+    {
+        $expected = '/:(receipt|wake|idle):|:(idle|timekeeper|expired_counts|anomalies|drifted)$/';
+        // A popped large body stays for as long as the receipt that names it.
+        return array_values(preg_grep('/:body:[0-9a-f]{32}:\d+$/', preg_grep($expected, $this->stage->keys(), PREG_GREP_INVERT), PREG_GREP_INVERT));
+    }
+
+    private function sortedJournals(): \Generator
+    {
+        $sort = proc_open(['sort', ...glob("{$this->stage->path}/journals/*")], [1 => ['pipe', 'w']], $pipes, null, ['LC_ALL' => 'C']);
+        while (($line = fgets($pipes[1])) !== false) {
+            yield $line;
+        }
+        proc_close($sort) === 0 || throw new \RuntimeException('sort failed');
+    }
+}

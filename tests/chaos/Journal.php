@@ -1,0 +1,36 @@
+<?php
+
+namespace Delayer\Chaos;
+
+/**
+ * What one process did with jobs. Each line is one write, so it outlives a SIGKILL. go/journal.go writes the same.
+ *
+ * A line is `ID TIME ACTOR EVENT …`, and an id is `LANE:PRODUCER:NUMBER`. A run is named by the time of its start.
+ *
+ *     sent DELAY CHECKSUM KEY PRIORITY    before the push
+ *     acked                               the push returned
+ *     removing, removed                   before a remove, and when that returned true
+ *     started ATTEMPT CHECKSUM ASKED      ASKED is when the call that took it began, or 0
+ *     ended RUN done|again|buried         before the job is settled
+ *     settled RUN held|lost|threw         where the consumer learns that
+ *     dead CHECKSUM                       it is a dead letter at the end
+ */
+final class Journal
+{
+    private static mixed $file = null;
+
+    /** Returns the time that it wrote. */
+    public static function write(array $ids, string $event, mixed ...$details): string
+    {
+        self::$file ??= fopen(getenv('CHAOS_JOURNALS') . '/' . self::actor() . '.' . getmypid(), 'a');
+        $time = sprintf('%.6f', microtime(true));
+        $rest = implode(' ', ['', $time, self::actor(), $event, ...$details]) . "\n";
+        fwrite(self::$file, implode($rest, $ids) . $rest);
+        return $time;
+    }
+
+    public static function actor(): string
+    {
+        return getenv('CHAOS_ACTOR') ?: 'conductor';
+    }
+}

@@ -1,0 +1,97 @@
+<?php
+
+namespace Delayer\Chaos\Ledger;
+
+use Delayer\Chaos\Fault;
+
+/** Finds the fault that explains why a job ran again although its last run did not ask for that. */
+final class Excuses
+{
+    /** Seconds from the end of a run, or of an outage, until a holder that is left alone has settled its job. */
+    private const SETTLING = 1.5;
+
+    /** @param list<Fault> $faults */
+    public function __construct(private array $faults, private float $lease)
+    {
+        usort($this->faults, fn ($a, $b) => $a->from <=> $b->from);
+    }
+
+    public function forRepeat(History $job, Run $earlier, Run $later): ?Fault
+    {
+        if (in_array($job->lane, ['rabbit', 'relayed'])) {
+            return $this->onBroker($job, $earlier, $later);
+        }
+        $server = $job->lane === 'think-sql' ? 'database' : 'redis';
+        $rewind = $server === 'redis' ? $this->rewind($earlier->started, $earlier->ended ?? $later->started) : null;
+        if ($rewind || $earlier->attempt === $later->attempt) {
+            return $rewind;
+        }
+        // Its holder is the one that took it first, who may have been too stalled to start first.
+        $first = $earlier->attempt < $later->attempt ? $earlier : $later;
+        return $first->settlement === 'held' ? null : $this->onHolder($first, $server);
+    }
+
+    /** The failover that can have undone what Redis did between two moments. */
+    public function rewind(float $from, float $to): ?Fault
+    {
+        $undoes = fn ($fault) => $fault->effect === Fault::REWINDS
+            && $fault->from <= $to + self::SETTLING + $this->lease * 1.2 && $fault->to >= $from - $this->lease * 1.2;
+        return current(array_filter($this->faults, $undoes)) ?: null;
+    }
+
+    /** Whether a push was on its way while the replica that took over heard nothing from its primary. */
+    public function lostWith(float $sent, float $acked): bool
+    {
+        $covers = fn ($fault) => $fault->effect === Fault::REWINDS && $acked >= $fault->from - 0.1 && $sent <= $fault->to;
+        return (bool) array_filter($this->faults, $covers);
+    }
+
+    /** A holder loses its job by dying, or by not reaching the store for most of a lease. */
+    private function onHolder(Run $run, string $server): ?Fault
+    {
+        [$until, $blocked, $isStopping] = [($run->ended ?? INF) + self::SETTLING, 0, false];
+        foreach ($this->faults as $fault) {
+            $hits = ($fault->actor ?? $run->actor) === $run->actor && ($fault->server ?? $server) === $server;
+            // A worker that fetches ahead has held the job for a while before it starts it.
+            if (!$hits || $fault->effect === Fault::HARMLESS || $fault->to < $run->started - $this->lease) {
+                continue;
+            }
+            if ($fault->from > $until) {
+                break;
+            }
+            $isStopping = $isStopping || $fault->effect === Fault::STOPS;
+            $blocked += in_array($fault->effect, [Fault::BLOCKS, Fault::REWINDS]) ? $fault->to - $fault->from : 0;
+            // An application that lets `delete` throw has given its job up.
+            $gaveUp = $run->settlement === 'threw' && $fault->to >= $run->started - self::SETTLING;
+            $died = $fault->effect === Fault::KILLS && $fault->to >= $run->started - 0.1;
+            if ($died || $gaveUp || $blocked >= $this->lease / 2 || ($isStopping && $blocked > 0)) {
+                return $fault;
+            }
+            $until = max($until, $fault->to + self::SETTLING);
+        }
+        return null;
+    }
+
+    /** RabbitMQ delivers again whatever a broken connection had not acknowledged, and a relay may publish twice. */
+    private function onBroker(History $job, Run $earlier, Run $later): ?Fault
+    {
+        $isRelayed = $job->lane === 'relayed';
+        // A failed job is published again for its retry, so a fault at any run can leave two copies.
+        $holders = array_column($job->runs, 'actor');
+        $from = $isRelayed ? $job->due : $job->firstRun()->started - $this->lease;
+        $until = ($earlier->ended ?? $later->started) + self::SETTLING;
+        foreach ($this->faults as $fault) {
+            $hits = $isRelayed
+                ? str_starts_with($fault->actor ?? 'server', 'server')
+                : in_array($fault->actor, [null, ...$holders]) && $fault->server !== 'redis';
+            if ($hits && $fault->effect !== Fault::HARMLESS && $fault->to >= $from && $fault->from <= $until) {
+                if (in_array($fault->effect, [Fault::KILLS, Fault::BREAKS, Fault::REWINDS]) || $fault->server || $isRelayed) {
+                    return $fault;
+                }
+                // A pause or a stop only puts the acknowledgement off.
+                $until = max($until, $fault->to + self::SETTLING);
+            }
+        }
+        return null;
+    }
+}

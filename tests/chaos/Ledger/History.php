@@ -1,0 +1,73 @@
+<?php
+
+namespace Delayer\Chaos\Ledger;
+
+/** All that the journals say of one job. Times are null for what did not happen. */
+final class History
+{
+    public readonly string $lane;
+    public ?float $sent = null;
+    public ?float $due = null;
+    public ?float $acked = null;
+    public ?float $removing = null;
+    public ?float $removed = null;
+    public string $checksum = '';
+    public ?string $key = null;
+    public int $priority = 0;
+    /** @var array<string, Run> In the order of their starts. */
+    public array $runs = [];
+    /** @var list<string> The checksums of its dead letters. */
+    public array $letters = [];
+
+    public function __construct(public readonly string $id)
+    {
+        $this->lane = strstr($id, ':', true);
+    }
+
+    /** @return \Generator<self> From journal lines that are sorted, and so grouped by job and then in order of time. */
+    public static function read(iterable $lines): \Generator
+    {
+        $history = null;
+        foreach ($lines as $line) {
+            $words = explode(' ', rtrim($line));
+            if ($history?->id !== $words[0]) {
+                $history && yield $history;
+                $history = new self($words[0]);
+            }
+            $history->add(...array_slice($words, 1));
+        }
+        $history && yield $history;
+    }
+
+    /** When a run first finished it, which is before the store heard of that. */
+    public function finished(): ?float
+    {
+        $ends = array_map(fn ($run) => $run->outcome === 'again' ? null : $run->ended, $this->runs);
+        return array_filter($ends) ? min(array_filter($ends)) : null;
+    }
+
+    public function firstRun(): ?Run
+    {
+        return reset($this->runs) ?: null;
+    }
+
+    private function add(string $time, string $actor, string $event, string ...$details): void
+    {
+        // Events of one microsecond are sorted by name, so a run's end can come before its start.
+        $run = fn (string $started) => $this->runs["{$actor} {$started}"] ??= new Run($actor, (float) $started);
+        if ($event === 'sent') {
+            [$this->sent, $this->due, $this->checksum] = [(float) $time, $time + $details[0], $details[1]];
+            [$this->key, $this->priority] = [$details[2] === '-' ? null : $details[2], (int) $details[3]];
+        } elseif ($event === 'started') {
+            [$run($time)->attempt, $run($time)->checksum, $run($time)->asked] = [(int) $details[0], $details[1], (float) $details[2]];
+        } elseif ($event === 'ended') {
+            [$run($details[0])->ended, $run($details[0])->outcome] = [(float) $time, $details[1]];
+        } elseif ($event === 'settled') {
+            $run($details[0])->settlement = $details[1];
+        } elseif ($event === 'dead') {
+            $this->letters[] = $details[0];
+        } else {
+            $this->$event = (float) $time;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+<?php
+
+namespace Delayer\Chaos\Ledger;
+
+use Delayer\Chaos\Task;
+
+/** Accounts for every job in the journals. */
+final class Ledger
+{
+    private const COLUMNS = ['acknowledged', 'unanswered', 'removed', 'dead', 'runs', 'retries', 'repeats'];
+
+    /** @var array<string, list<string>> By kind. */
+    public array $violations = [];
+    public array $lanes = [];
+    /** How many repeats each kind of fault explained. */
+    public array $explained = [];
+    /** Pushes that did not wait for a replica, and went with their primary. */
+    public int $rewound = 0;
+
+    public function __construct(private Excuses $excuses, private bool $pushesWait)
+    {
+    }
+
+    public function audit(iterable $sortedLines): void
+    {
+        $order = new Order();
+        foreach (History::read($sortedLines) as $job) {
+            $this->lanes[$job->lane] ??= array_fill_keys(self::COLUMNS, 0);
+            $this->lanes[$job->lane][$job->acked ? 'acknowledged' : 'unanswered']++;
+            $this->checkFate($job);
+            $this->checkRuns($job);
+            $job->acked && $order->note($job);
+        }
+        foreach (['out of turn' => $order->outOfTurn(), 'overtaking' => $order->overtaking()] as $kind => $findings) {
+            foreach ($findings as $id => $what) {
+                $this->violations[$kind][] = "{$id}: {$what}";
+            }
+        }
+    }
+
+    private function checkFate(History $job): void
+    {
+        $this->lanes[$job->lane]['removed'] += (int) isset($job->removed);
+        $this->lanes[$job->lane]['dead'] += count($job->letters);
+        $wasBuried = in_array('buried', array_column($job->runs, 'outcome'));
+        if ($job->sent === null) {
+            $this->flag('altered', $job, 'nobody sent it');
+        } elseif ($job->acked && !$job->removing && !$job->finished()) {
+            $isRewound = !$this->pushesWait && $this->excuses->lostWith($job->sent, $job->acked);
+            $isRewound ? $this->rewound++ : $this->flag('lost', $job, 'no run finished it');
+        } elseif ($job->removed && $job->removed < $job->due && $job->runs && !$this->excuses->rewind($job->removing, $job->removed)) {
+            $this->flag('revived', $job, 'it ran after it was removed');
+        } elseif ($job->acked && !$job->removing && count($job->letters) !== (int) $wasBuried) {
+            $isRewound = !$this->pushesWait && $this->excuses->lostWith($job->sent, $job->acked);
+            $isRewound || $this->flag('lost', $job, 'it has ' . count($job->letters) . ' dead letters');
+        }
+        if (array_diff([...array_column($job->runs, 'checksum'), ...$job->letters], [$job->checksum])) {
+            $this->flag('altered', $job, 'its body changed');
+        }
+    }
+
+    private function checkRuns(History $job): void
+    {
+        $earlier = null;
+        foreach ($job->runs as $run) {
+            $this->lanes[$job->lane]['runs']++;
+            $run->started < $job->due && $this->flag('early', $job, sprintf('by %.6f s', $job->due - $run->started));
+            $wasAskedFor = $earlier?->outcome === 'again' && $run->attempt > $earlier->attempt && $earlier->settlement !== 'lost';
+            if ($wasAskedFor && $run->started >= $earlier->ended + Task::PAUSE) {
+                $this->lanes[$job->lane]['retries']++;
+            } elseif ($earlier) {
+                $this->lanes[$job->lane]['repeats']++;
+                $fault = $this->excuses->forRepeat($job, $earlier, $run);
+                $fault
+                    ? $this->explained[$fault->name] = ($this->explained[$fault->name] ?? 0) + 1
+                    : $this->flag($wasAskedFor ? 'early' : 'repeated', $job, "no fault hit {$earlier->actor} at {$earlier->started}");
+            }
+            $earlier = $run;
+        }
+    }
+
+    private function flag(string $kind, History $job, string $what): void
+    {
+        $this->violations[$kind][] = "{$job->id}: {$what}";
+    }
+}

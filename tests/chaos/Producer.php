@@ -1,0 +1,76 @@
+<?php
+
+namespace Delayer\Chaos;
+
+/** Makes up jobs at CHAOS_RATE a second, until SIGTERM. */
+final class Producer
+{
+    private string $name;
+    private int $made = 0;
+    private float $lastSlow;
+
+    /** @param bool $binary Whether bodies may hold bytes that JSON cannot. */
+    public function __construct(private bool $binary = true)
+    {
+        $this->name = Journal::actor() . '.' . getenv('CHAOS_LIFE');
+        $this->lastSlow = microtime(true) - 2 * getenv('CHAOS_LEASE');
+        mt_srand(crc32(getenv('CHAOS_SEED') . $this->name));
+    }
+
+    /** Calls `$step`, which makes some jobs, as often as keeps the rate. */
+    public function run(callable $step): void
+    {
+        pcntl_async_signals(true);
+        pcntl_signal(SIGTERM, function () use (&$stopped) {
+            $stopped = true;
+        });
+        for ($started = microtime(true); !$stopped;) {
+            $this->made < (microtime(true) - $started) * getenv('CHAOS_RATE') ? $step() : usleep(10_000);
+        }
+    }
+
+    public static function pick(array $choices): mixed
+    {
+        return $choices[mt_rand(0, count($choices) - 1)];
+    }
+
+    public function key(): string
+    {
+        return "{$this->name}:" . mt_rand(1, 40);
+    }
+
+    /**
+     * Records new jobs, and gives their bodies by id to `$push`. A push that throws is not repeated.
+     *
+     * @param list<string> $kinds What some of them do; the rest are plain or busy.
+     * @return list<string> The ids, if the push returned.
+     */
+    public function send(string $lane, int $count, float $delay, array $kinds, callable $push, array $options = []): array
+    {
+        $bodies = [];
+        while (count($bodies) < $count) {
+            $id = "{$lane}:{$this->name}:" . ++$this->made;
+            $padding = random_bytes(mt_rand(1, 500) === 1 ? 20_000 : mt_rand(1, 60));
+            $bodies[$id] = "{$id} {$this->kind($kinds)} " . ($this->binary ? $padding : bin2hex($padding) . '"\\/订单');
+            Journal::write([$id], 'sent', $delay, crc32($bodies[$id]), $options['key'] ?? '-', $options['priority'] ?? 0);
+        }
+        try {
+            $push($bodies);
+        } catch (\RedisException | \AMQPException | \PDOException | \think\db\exception\DbException $error) {
+            echo "{$error->getMessage()}\n";
+            usleep(100_000);
+            return [];
+        }
+        Journal::write(array_keys($bodies), 'acked');
+        return array_keys($bodies);
+    }
+
+    private function kind(array $kinds): string
+    {
+        if (in_array('slow', $kinds) && microtime(true) > $this->lastSlow + 3 * getenv('CHAOS_LEASE')) {
+            $this->lastSlow = microtime(true);
+            return 'slow';
+        }
+        return ['busy', ...array_diff($kinds, ['slow'])][mt_rand(0, 39)] ?? 'plain';
+    }
+}

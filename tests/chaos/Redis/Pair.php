@@ -1,0 +1,85 @@
+<?php
+
+namespace Delayer\Chaos\Redis;
+
+use Delayer\Chaos\{Fault, Proxy, Schedule, Stage};
+use Delayer\Tests\Support\{Process, RedisServer};
+
+/** A primary and a replica behind one address, as managed Redis has them. */
+final class Pair implements Deployment
+{
+    private RedisServer $primary;
+    private RedisServer $replica;
+    private Proxy $replication;
+
+    public function __construct(private Stage $stage)
+    {
+        [$this->primary, $this->replica] = [new RedisServer(self::DURABLE), new RedisServer(self::DURABLE)];
+        $stage->point('redis', $this->primary->port);
+        $this->replication = $this->link();
+        $this->follow();
+    }
+
+    public function link(): Proxy
+    {
+        return new Proxy($this->stage, 'redis');
+    }
+
+    public function url(?Proxy $link): string
+    {
+        return 'redis://127.0.0.1:' . ($link ?? $this->primary)->port . '/0?timeout=1';
+    }
+
+    public function primaries(): array
+    {
+        return [$this->primary];
+    }
+
+    public function ping(): void
+    {
+        $this->primary->run('PING');
+    }
+
+    public function faults(): array
+    {
+        return [
+            'flush scripts' => [Fault::HARMLESS, fn () => $this->primary->run('SCRIPT', 'FLUSH')],
+            'restart Redis' => [Fault::BLOCKS, $this->restart(...)],
+            'switch over' => [Fault::BLOCKS, $this->switchOver(...)],
+        ];
+    }
+
+    private function restart(): callable
+    {
+        $this->primary->start();
+        return $this->awaitReplica(...);
+    }
+
+    /** The old primary turns read-only and keeps its connections, and the address follows a moment later. */
+    private function switchOver(): callable
+    {
+        $this->primary->run('FAILOVER');
+        Process::eventually('the switch', fn () => str_contains($this->primary->run('INFO'), 'master_link_status:up'));
+        Schedule::sleep(0.2);
+        $this->swap();
+        return $this->follow(...);
+    }
+
+    private function swap(): void
+    {
+        [$this->primary, $this->replica] = [$this->replica, $this->primary];
+        $this->stage->point('redis', $this->primary->port);
+    }
+
+    private function follow(): void
+    {
+        $this->replica->run('REPLICAOF', '127.0.0.1', $this->replication->port);
+        $this->awaitReplica();
+    }
+
+    private function awaitReplica(): void
+    {
+        $isUp = fn () => str_contains($this->replica->run('INFO', 'replication'), 'master_link_status:up');
+        Process::eventually('the replica', fn () => $isUp() && str_contains($this->primary->run('INFO', 'replication'), 'state=online'));
+    }
+}

@@ -1,0 +1,39 @@
+<?php
+
+namespace Delayer\Chaos;
+
+/** The arguments of a run, each given as NAME=VALUE. */
+final class Settings
+{
+    public int $seed = 1;
+    /** The run goes on until this many pushes were acknowledged. */
+    public int $jobs = 8000;
+    public int $faults = 45;
+    /** What the pushes and the faults are spread over. */
+    public float $seconds = 12;
+    public int $lease = 3;
+    /** `pair`, `sentinel` or `cluster`. */
+    public string $redis = 'pair';
+    /** Whether a push waits for the replica. Without that, a crash of the primary loses pushes. */
+    public bool $wait = true;
+    /** What takes part beside PHP and Go. */
+    public string $with = 'rabbit,think';
+    /** Breaks each guarantee on purpose, and passes if the ledger notices. */
+    public bool $sabotage = false;
+    /** A folder to keep the journals, the faults and the actors' output in. */
+    public string $keep = '';
+
+    public function __construct(array $arguments)
+    {
+        foreach ($arguments as $argument) {
+            [$name, $value] = explode('=', $argument, 2) + [1 => '1'];
+            property_exists($this, $name) || throw new \InvalidArgumentException("{$name} is not in tests/chaos/Settings.php");
+            $this->$name = $value;
+        }
+    }
+
+    public function has(string $part): bool
+    {
+        return in_array($part, explode(',', $this->with));
+    }
+}

@@ -1,0 +1,161 @@
+<?php
+
+namespace Delayer\Chaos;
+
+use Delayer\Chaos\Redis\Deployment;
+use Delayer\Client;
+use Delayer\Tests\Support\{Directory, Php, Process, RabbitServer, ThinkApp};
+
+/** The servers and the actors of a run. A lane is a topic or a queue, with the actors that use it. */
+final class Stage
+{
+    public readonly string $path;
+    public readonly string $program;
+    public readonly Deployment $redis;
+    /** @var list<Actor> */
+    public array $actors = [];
+    /** @var list<string> */
+    public array $topics = ['plain', 'keyed', 'ranked', 'popped'];
+    private ?RabbitServer $broker = null;
+    private ?ThinkApp $app = null;
+    private Directory $directory;
+
+    public function __construct(public readonly Settings $settings)
+    {
+        $this->directory = new Directory();
+        $this->path = $settings->keep ?: $this->directory->path;
+        array_map(fn ($folder) => mkdir("{$this->path}/{$folder}", recursive: true), ['journals', 'logs']);
+        putenv("CHAOS_JOURNALS={$this->path}/journals");
+        $this->program = "{$this->directory->path}/actors";
+        (new Process(['go', 'build', '-buildvcs=false', '-o', $this->program], __DIR__ . '/go'))->finish(600);
+        $this->redis = new (__NAMESPACE__ . '\\Redis\\' . ucfirst($settings->redis))($this);
+        $settings->has('rabbit') && $this->castServers();
+        $settings->has('think') && $this->castThinkQueue();
+        $this->castClients();
+    }
+
+    public function addressFile(string $server): string
+    {
+        return "{$this->directory->path}/{$server}.port";
+    }
+
+    /** Sends new connections for a server to this port. */
+    public function point(string $server, int $port): void
+    {
+        rename($this->directory->write('port', "{$port}"), $this->addressFile($server));
+    }
+
+    public function client(): Client
+    {
+        return new Client(['url' => $this->redis->url(null), 'timeout' => 60]);
+    }
+
+    public function restartBroker(): void
+    {
+        $this->broker->kill();
+        $this->broker->start();
+    }
+
+    /** How many jobs each lane still holds, apart from dead letters and what RabbitMQ has out with consumers. */
+    public function backlog(): array
+    {
+        $waiting = fn ($stats) => $stats['delayed'] + $stats['ready'] + $stats['reserved'];
+        $backlog = array_combine($this->topics, array_map(fn ($topic) => $waiting($this->client()->stats($topic)), $this->topics));
+        foreach ($this->broker ? ['rabbit', 'rabbit-relayed'] : [] as $queue) {
+            $backlog[$queue] = $this->queue($queue)->declareQueue();
+        }
+        if ($this->app) {
+            $backlog['think-sql'] = $this->app->pdo->query('SELECT COUNT(*) FROM shop_jobs')->fetchColumn();
+            $backlog['think-redis'] = count(preg_grep('/^{queues:default}(:delayed|:reserved|:dead)?$/', $this->keys()));
+        }
+        return array_filter($backlog);
+    }
+
+    public function keys(): array
+    {
+        return array_merge(...array_map(fn ($primary) => $primary->run('KEYS', '*'), $this->redis->primaries()));
+    }
+
+    private function castClients(): void
+    {
+        $php = fn (string ...$arguments) => fn () => Php::start([__DIR__ . '/actors/' . array_shift($arguments), ...$arguments]);
+        $go = fn (string $command) => fn () => new Process([$this->program, $command]);
+        $this->cast('php-producer', $php('producer.php'), ['LANES' => implode(',', $this->topics), 'RATE' => 0.5]);
+        $lanes = implode(',', array_intersect($this->topics, ['plain', 'served']));
+        $this->cast('go-producer', $go('produce'), ['LANES' => $lanes, 'RATE' => 0.3]);
+        $this->cast('php-worker-1', $php('consumer.php', 'worker'), ['LANES' => 'keyed,plain']);
+        $this->cast('php-worker-2', $php('consumer.php', 'worker'), ['LANES' => 'plain,keyed']);
+        $this->cast('go-worker', $go('work'), ['LANES' => 'plain,keyed']);
+        $this->cast('php-reserver-1', $php('consumer.php', 'reserve'), ['LANES' => 'ranked']);
+        $this->cast('php-reserver-2', $php('consumer.php', 'reserve'), ['LANES' => 'ranked,plain']);
+        $this->cast('php-popper', $php('consumer.php', 'pop'), ['LANES' => 'popped']);
+    }
+
+    /** Two instances feed a pool from a topic and from RabbitMQ, and relay another topic through RabbitMQ. */
+    private function castServers(): void
+    {
+        $this->broker = new RabbitServer();
+        $this->point('broker', $this->broker->port);
+        array_push($this->topics, 'served', 'relayed');
+        array_map(fn ($name) => $this->queue($name)->declareQueue(), ['rabbit', 'rabbit-relayed']);
+        $all = ['minConsumerNum' => 1, 'maxConsumerNum' => 4, 'prefetchCount' => 10, 'maxTries' => 0, 'warningNum' => 1_000_000];
+        $all += ['callbackUrl' => 'pool:chaos', 'backoff' => Task::PAUSE . ',' . Task::PAUSE, 'status' => 1];
+        $topic = ['source' => 'topic', 'lease' => $this->settings->lease] + $all;
+        $queues = ['served' => $topic, 'relayed' => ['callbackUrl' => 'exchange:/rabbit-relayed'] + $topic];
+        $queues = json_encode($queues + ['rabbit' => $all, 'rabbit-relayed' => $all]);
+        $launch = fn () => new Process([Php::server(), '-c', $this->directory->write(Journal::actor() . '.conf', implode("\n", [
+            "[delayer]\ninitial_queues = '{$queues}'\n[api]\nlisten = off",
+            "[redis]\nurl = " . getenv('CHAOS_REDIS'),
+            "[rabbitmq]\nhost = 127.0.0.1\nport = " . getenv('CHAOS_BROKER'),
+            "[php]\ncommand = " . PHP_BINARY . " -n\n[pool.chaos]\nhandler = " . __DIR__ . '/actors/handler.php',
+        ]))], $this->directory->path, ['XDG_STATE_HOME' => $this->directory->path]);
+        $this->cast('server-1', $launch, [], ['redis', 'broker']);
+        $this->cast('server-2', $launch, [], ['redis', 'broker']);
+        $publisher = fn () => Php::start([__DIR__ . '/actors/publisher.php'], ['amqp']);
+        $this->cast('rabbit-producer', $publisher, ['RATE' => 0.12], ['broker']);
+    }
+
+    private function castThinkQueue(): void
+    {
+        $this->app = $app = new ThinkApp('mysql');
+        $this->point('database', $app->pdo->query('SELECT @@port')->fetchColumn());
+        $app->directory->write('config/queue.php', '<?php require_once "' . __DIR__ . '/bootstrap.php";
+            $both = ["queue" => "default", "retry_after" => (int) getenv("CHAOS_LEASE")];
+            return ["failed" => ["type" => "none"], "connections" => [
+                "think-redis" => ["type" => "redis", "port" => parse_url((string) getenv("CHAOS_REDIS"), PHP_URL_PORT)] + $both,
+                "think-sql" => ["type" => "database", "table" => "jobs"] + $both,
+            ]];');
+        $login = file_get_contents("{$app->directory->path}/config/database.php");
+        $app->directory->write('config/database.php', preg_replace("/(?<='hostport' => )\\d+/", 'getenv("CHAOS_DATABASE")', $login));
+        foreach (['think-redis' => ['redis', 0.08], 'think-sql' => ['database', 0.03]] as $lane => [$server, $share]) {
+            $work = fn () => $app->think(['queue:work', $lane, '--sleep=1', '--quiet']);
+            $produce = fn () => $app->script("Delayer\\Chaos\\ThinkJob::produce('{$lane}');");
+            $this->cast("{$lane}-producer", $produce, ['RATE' => $share], [$server]);
+            $this->cast("{$lane}-worker-1", $work, [], [$server]);
+            $this->cast("{$lane}-worker-2", $work, [], [$server]);
+        }
+    }
+
+    /** A producer's RATE is its share of all jobs. */
+    private function cast(string $name, \Closure $launch, array $settings, array $servers = ['redis']): void
+    {
+        $links = [];
+        foreach ($servers as $server) {
+            $links[] = $link = $server === 'redis' ? $this->redis->link() : new Proxy($this, $server);
+            $settings[strtoupper($server)] = $server === 'redis' ? $this->redis->url($link) : $link->port;
+        }
+        isset($settings['RATE']) && $settings['RATE'] *= 1.1 * $this->settings->jobs / $this->settings->seconds;
+        $settings += ['LEASE' => $this->settings->lease, 'SEED' => $this->settings->seed, 'SABOTAGE' => $this->settings->sabotage];
+        $this->actors[] = new Actor($name, $launch, $settings, array_values(array_filter($links)), "{$this->path}/logs");
+    }
+
+    private function queue(string $name): \AMQPQueue
+    {
+        $connection = new \AMQPConnection(['host' => '127.0.0.1', 'port' => $this->broker->port]);
+        $connection->connect();
+        $queue = new \AMQPQueue(new \AMQPChannel($connection));
+        $queue->setName($name);
+        $queue->setFlags(AMQP_DURABLE);
+        return $queue;
+    }
+}

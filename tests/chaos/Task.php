@@ -1,0 +1,36 @@
+<?php
+
+namespace Delayer\Chaos;
+
+/** One run of a job. A body is `ID KIND PADDING`, and its kind says what the job does. */
+final class Task
+{
+    /** Seconds before a job that failed or released itself may run again. */
+    public const PAUSE = 0.3;
+
+    public readonly string $kind;
+    /** `done`, `again` or `buried`. */
+    public readonly string $outcome;
+    private string $id;
+    private string $run;
+
+    public function __construct(string $body, int $attempt, float $asked = 0)
+    {
+        [$this->id, $this->kind] = explode(' ', $body, 3);
+        $this->run = Journal::write([$this->id], 'started', $attempt, crc32($body), sprintf('%.6f', $asked));
+        // Busy jobs let faults find holders at work. A slow one outlasts its lease, which has to be renewed.
+        $seconds = ['busy' => 0.3, 'slow' => 1.3 * getenv('CHAOS_LEASE')][$this->kind] ?? 0;
+        $seconds && usleep((int) (1e6 * $seconds));
+        $this->outcome = match ($this->kind) {
+            'fails', 'polls' => $attempt === 1 ? 'again' : 'done',
+            'poison' => 'buried',
+            default => 'done',
+        };
+        Journal::write([$this->id], 'ended', $this->run, $this->outcome);
+    }
+
+    public function settled(string $result): void
+    {
+        Journal::write([$this->id], 'settled', $this->run, $result);
+    }
+}

@@ -1,0 +1,54 @@
+<?php
+
+// Takes jobs in one of three ways: `worker`, `reserve` or `pop`.
+
+use Delayer\Chaos\Task;
+use Delayer\{Client, ConnectionException, Job, Worker};
+
+require dirname(__DIR__) . '/bootstrap.php';
+
+$persist = function (callable $call) {
+    while (true) {
+        try {
+            return $call();
+        } catch (ConnectionException $error) {
+            echo "{$error->getMessage()}\n";
+            usleep(100_000);
+        }
+    }
+};
+$settle = fn (Job $job, Task $task) => match ($task->outcome) {
+    'done' => $job->delete(),
+    'again' => $job->release(Task::PAUSE),
+    'buried' => $job->bury('poison'),
+};
+$client = $persist(fn () => new Client(['url' => getenv('CHAOS_REDIS')]));
+[$lanes, $lease] = [explode(',', getenv('CHAOS_LANES')), (float) getenv('CHAOS_LEASE')];
+
+if ($argv[1] === 'worker') {
+    $report = fn (Throwable $error) => $error instanceof DomainException || print "{$error->getMessage()}\n";
+    $worker = new Worker($client, ['tries' => 0, 'backoff' => [Task::PAUSE], 'lease' => $lease, 'on_error' => $report]);
+    $worker->run($lanes, function (Job $job) use ($persist, $settle) {
+        $task = new Task($job->getRawBody(), $job->attempts());
+        if ($task->outcome !== 'done') {
+            $task->kind === 'fails' ? throw new DomainException('it fails once') : $persist(fn () => $settle($job, $task));
+        }
+    });
+    exit;
+}
+
+pcntl_async_signals(true);
+pcntl_signal(SIGTERM, function () use (&$stopped) {
+    $stopped = true;
+});
+while (!$stopped) {
+    $asked = microtime(true);
+    if ($argv[1] === 'pop') {
+        // A pop that failed leaves its jobs to the next one, so it goes on until one returns.
+        $take = fn () => mt_rand(0, 1) ? $client->popMany($lanes, 5) : array_filter([$client->bPop($lanes, 1)]);
+        array_map(fn ($message) => new Task($message->body, 1), $persist($take));
+    } elseif ($job = $persist(fn () => $client->reserve($lanes, 1, $lease))) {
+        $task = new Task($job->getRawBody(), $job->attempts(), $asked);
+        $task->settled($persist(fn () => $settle($job, $task)) ? 'held' : 'lost');
+    }
+}

@@ -1,0 +1,41 @@
+<?php
+
+// Pushes to every topic, singly and in batches, and removes some jobs again.
+
+use Delayer\Chaos\{Journal, Producer};
+use Delayer\{Client, Message};
+
+require dirname(__DIR__) . '/bootstrap.php';
+
+$lanes = explode(',', getenv('CHAOS_LANES'));
+$producer = new Producer();
+$client = fn () => new Client(['url' => getenv('CHAOS_REDIS')]);
+$producer->run(function () use ($producer, $client, $lanes) {
+    $lane = Producer::pick($lanes);
+    $options = match ($lane) {
+        'keyed' => ['key' => $producer->key(), 'priority' => Producer::pick([0, 0, 3])],
+        'ranked' => ['priority' => Producer::pick([-1, 0, 5])],
+        default => [],
+    };
+    $delay = $lane === 'keyed' || $lane === 'ranked' ? 0 : Producer::pick([0, 0, 0.05, 0.7, 2]);
+    $kinds = match ($lane) {
+        'popped' => [],
+        'served', 'relayed' => ['fails'],
+        default => ['fails', 'polls', 'poison', 'slow'],
+    };
+    $push = function ($bodies) use ($client, $lane, $delay, $options) {
+        $message = fn ($id) => new Message(['id' => $id, 'topic' => $lane, 'body' => $bodies[$id]]);
+        $messages = array_map($message, array_keys($bodies));
+        $options = getenv('CHAOS_SABOTAGE') || getenv('NOOPT') ? [] : $options;
+        count($messages) > 1 ? $client()->pushMany($messages, $delay, 3600, $options) : $client()->push($messages[0], $delay, 0, $options);
+    };
+    $ids = $producer->send($lane, Producer::pick([1, 1, 1, 2, 12]), $delay, $kinds, $push, $options);
+    if ($ids && $delay === 2 && mt_rand(0, 3) === 0) {
+        Journal::write([$ids[0]], 'removing');
+        try {
+            (getenv('CHAOS_SABOTAGE') || $client()->remove($ids[0])) && Journal::write([$ids[0]], 'removed');
+        } catch (Delayer\ConnectionException $error) {
+            echo "{$error->getMessage()}\n";
+        }
+    }
+});

@@ -1,0 +1,10 @@
+module chaos
+
+go 1.19
+
+require (
+	github.com/gomodule/redigo v2.0.0+incompatible
+	github.com/mix-basic/delayer-client-golang v1.0.0
+)
+
+replace github.com/mix-basic/delayer-client-golang => ../../../ffi/go

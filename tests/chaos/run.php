@@ -1,0 +1,48 @@
+<?php
+
+// `make chaos`. Settings.php lists the arguments, and docs/guarantees.md says what is checked.
+
+use Delayer\Chaos\{Conductor, Saboteur, Settings};
+use Delayer\Tests\Support\ThinkApp;
+
+require __DIR__ . '/bootstrap.php';
+
+set_error_handler(fn ($level, $text, $file, $line) => error_reporting() & $level && throw new ErrorException($text, 0, $level, $file, $line));
+// Leaving by `exit` runs the destructors that end the servers.
+pcntl_async_signals(true);
+array_map(fn ($signal) => pcntl_signal($signal, fn () => exit(1)), [SIGINT, SIGTERM]);
+set_exception_handler(function (Throwable $error) {
+    echo $error, "\n";
+    exit(1);
+});
+
+$settings = new Settings(array_slice($argv, 1));
+if ($settings->has('think') && !ThinkApp::vendor()) {
+    echo 'SKIPPING the think-queue lanes: ', ThinkApp::ABSENT, "\n";
+    $settings->with = str_replace('think', '', $settings->with);
+}
+$started = microtime(true);
+[$ledger, $faults] = (new Conductor($settings))->play();
+
+$row = fn (string $name, array $cells) => printf('%-12s' . str_repeat('%14s', count($cells)) . "\n", $name, ...array_values($cells));
+$list = fn (array $counts) => implode(', ', array_map(fn ($name, $count) => "{$name} {$count}", array_keys($counts), $counts)) ?: 'none';
+$columns = array_keys(current($ledger->lanes));
+printf("Chaos on %s Redis, seed %d, %.0f s\n", $settings->redis, $settings->seed, microtime(true) - $started);
+$row('', $columns);
+array_map($row, array_keys($ledger->lanes), $ledger->lanes);
+$row('all', array_map(fn ($column) => array_sum(array_column($ledger->lanes, $column)), $columns));
+echo 'Faults: ', $list(array_count_values(array_column($faults, 'name'))), "\n";
+echo 'Repeats explained by: ', $list($ledger->explained), "\n";
+$settings->wait || print "Pushes that did not wait for the replica, and were lost with the primary: {$ledger->rewound}\n";
+echo 'Violations: ', $list(array_map('count', $ledger->violations)), "\n";
+
+if ($settings->sabotage) {
+    $missed = array_diff(Saboteur::EXPECTED, array_keys($ledger->violations));
+    echo $missed ? 'FAILED: the ledger missed ' . implode(', ', $missed) : 'OK: the ledger noticed each kind of sabotage', "\n";
+    exit($missed ? 1 : 0);
+}
+foreach ($ledger->violations as $kind => $cases) {
+    array_map(fn ($case) => print "  {$kind}: {$case}\n", array_slice($cases, 0, 10));
+}
+echo $ledger->violations ? "FAILED: run it with keep=FOLDER to read the journals\n" : "OK\n";
+exit($ledger->violations ? 1 : 0);
