@@ -5,6 +5,8 @@
 
 mod controls;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod interrupt;
 mod job;
 pub mod lifecycle;

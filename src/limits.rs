@@ -28,6 +28,18 @@ pub const MAX_RATE: u32 = 1_000_000;
 pub const MIN_INTERVAL: Duration = Duration::from_millis(100);
 /// The name of a recurring job, which starts the ids of its jobs.
 pub const MAX_RECURRING_NAME_BYTES: usize = 256;
+/// Arrays and objects within one another, in a job class's payload. PHP decodes no deeper.
+pub const MAX_JSON_DEPTH: usize = 511;
+
+/// The body of a request to the server's API that changes a queue.
+pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// Queues of the server.
+pub const MAX_QUEUES: usize = 1000;
+/// Consumers of one of them.
+pub const MAX_CONSUMERS: u32 = 1000;
+/// AMQP allows 255, and retry queues add to the name.
+pub const MAX_QUEUE_NAME_BYTES: usize = 200;
+pub const MAX_QUEUE_FIELD_BYTES: usize = 4096;
 
 /// Checks an id or a topic.
 pub fn check_name(what: &str, name: &[u8]) -> Result<()> {
@@ -59,6 +71,26 @@ pub fn check_body(body: &[u8]) -> Result<()> {
         return Err(Error::invalid("the body is empty"));
     }
     check_size("body", body.len(), MAX_BODY_BYTES, "bytes")
+}
+
+/// Checks the nesting of valid JSON.
+pub fn check_json_depth(json: &[u8]) -> Result<()> {
+    // Counting is much quicker than following strings, and settles nearly every case.
+    if json.iter().filter(|byte| matches!(byte, b'[' | b'{')).count() <= MAX_JSON_DEPTH {
+        return Ok(());
+    }
+    let (mut depth, mut deepest, mut in_string, mut bytes) = (0_usize, 0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    check_size("payload", deepest, MAX_JSON_DEPTH, "levels of nesting")
 }
 
 pub fn check_batch(jobs: usize) -> Result<()> {

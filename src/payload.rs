@@ -7,14 +7,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::lifecycle::Limit;
-use crate::time;
+use crate::{limits, time};
 
 /// The payload of a job class. `data` is JSON, and goes in untouched.
-pub fn encode(class: &str, data: &[u8], id: &str) -> Vec<u8> {
+pub fn encode(class: &str, data: &[u8], id: &str) -> crate::Result<Vec<u8>> {
     let (class, id) = (Value::from(class), Value::from(id));
     let head = format!(r#"{{"job":{class},"maxTries":null,"timeout":null,"data":"#);
     let tail = format!(r#","id":{id},"attempts":0}}"#);
-    [head.as_bytes(), data, tail.as_bytes()].concat()
+    let payload = [head.as_bytes(), data, tail.as_bytes()].concat();
+    limits::check_json_depth(&payload).map(|()| payload)
 }
 
 /// What a store needs of a payload. The rest is never decoded, so it stays as it was written.
@@ -41,6 +42,7 @@ impl<'a> Envelope<'a> {
         if envelope.job.is_empty() || !text.trim_start().starts_with('{') {
             return Err(malformed(&"it names no job class"));
         }
+        limits::check_json_depth(body).map_err(|error| malformed(&error))?;
         Ok(envelope)
     }
 
@@ -116,7 +118,7 @@ mod tests {
 
     #[test]
     fn data_is_not_re_encoded() {
-        let payload = encode(r"app\job\Pay", b"[1234567890123456789,1.0,{}]", "abc");
+        let payload = encode(r"app\job\Pay", b"[1234567890123456789,1.0,{}]", "abc").unwrap();
         assert_eq!(
             str::from_utf8(&payload).unwrap(),
             r#"{"job":"app\\job\\Pay","maxTries":null,"timeout":null,"data":[1234567890123456789,1.0,{}],"id":"abc","attempts":0}"#

@@ -91,7 +91,7 @@ pub unsafe extern "C" fn delayer_later(
         limits::check_name("job's class", class.as_bytes())?;
         let data: &RawValue = serde_json::from_str(data.text("data")?)
             .map_err(|error| Error::invalid(&format!("the data is not JSON: {error}")))?;
-        let body = payload::encode(class, data.get().as_bytes(), &new_id);
+        let body = payload::encode(class, data.get().as_bytes(), &new_id)?;
         let job = NewJob::new(new_id.as_bytes(), topic.read("topic")?, &body, Due::after_seconds(delay)?);
         queue(client)?.push(&[NewJob { lifetime: None, ..job }])?;
         // SAFETY: the caller has room for an id.

@@ -8,6 +8,8 @@ mod cli;
 mod config;
 mod consumer;
 mod daemon;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod logs;
 mod queues;

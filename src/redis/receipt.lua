@@ -8,7 +8,7 @@ local RECEIPT_SECONDS = '300'
 local answered = call('GETRANGE', receipt, '1', '12')
 if answered == serial then
   return call('GET', receipt)
-elseif answered > serial then
+elseif answered > serial and tonumber(answered) then
   return redis.error_reply('STALE the caller has moved on from this call')
 end
 

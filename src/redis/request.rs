@@ -16,6 +16,8 @@ pub(crate) struct Script {
 impl Script {
     /// The piece that makes a script safe to send twice. Such a script is started by [`Script::call_once`].
     pub const RECEIPT: &str = include_str!("receipt.lua");
+    /// The piece that defines `call`, and deals with foreign data.
+    pub const GUARD: &str = include_str!("guard.lua");
     /// The piece that sets `now`, in Unix seconds.
     pub const CLOCK: &str = include_str!("clock.lua");
     /// The piece that reads a [`due_argument`].

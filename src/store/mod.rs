@@ -1,6 +1,6 @@
 //! Where jobs are kept. Every store passes the suite in `tests/core/conformance`.
 
-mod letter;
+pub(crate) mod letter;
 pub mod survey;
 pub mod think_redis;
 pub mod think_sql;

@@ -1,6 +1,7 @@
 //! Real servers on free loopback ports, and a network that fails on cue.
 
 mod database;
+pub mod fuzz;
 mod proxy;
 mod redis_server;
 mod server;

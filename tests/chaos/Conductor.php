@@ -103,9 +103,9 @@ final class Conductor
     /** With every job gone, only short-lived keys and counts may remain. */
     private function leftovers(): array
     {
-        $expected = '/:(receipt|wake|idle):|:(idle|timekeeper|expired_counts|anomalies|drifted)$/';
         // A popped large body stays for as long as the receipt that names it.
-        return array_values(preg_grep('/:body:[0-9a-f]{32}:\d+$/', preg_grep($expected, $this->stage->keys(), PREG_GREP_INVERT), PREG_GREP_INVERT));
+        $expected = '/:(receipt|wake|idle):|:(idle|timekeeper|expired_counts|anomalies|drifted|body:[0-9a-f]{32}:\d+)$/';
+        return array_values(preg_grep($expected, $this->stage->keys(), PREG_GREP_INVERT));
     }
 
     private function sortedJournals(): \Generator

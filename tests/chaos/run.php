@@ -7,7 +7,7 @@ use Delayer\Tests\Support\ThinkApp;
 
 require __DIR__ . '/bootstrap.php';
 
-set_error_handler(fn ($level, $text, $file, $line) => error_reporting() & $level && throw new ErrorException($text, 0, $level, $file, $line));
+set_error_handler(fn ($level, $text) => error_reporting() & $level && throw new ErrorException($text));
 // Leaving by `exit` runs the destructors that end the servers.
 pcntl_async_signals(true);
 array_map(fn ($signal) => pcntl_signal($signal, fn () => exit(1)), [SIGINT, SIGTERM]);

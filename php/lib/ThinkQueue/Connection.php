@@ -66,7 +66,8 @@ trait Connection
     /** As the stock method, except that 1.0 stays a float. */
     protected function createPayload(mixed $job, mixed $data = ''): string
     {
-        $payload = json_encode($this->createPayloadArray($job, $data), JSON_PRESERVE_ZERO_FRACTION);
+        // `json_decode` takes one level less than `json_encode` does.
+        $payload = json_encode($this->createPayloadArray($job, $data), JSON_PRESERVE_ZERO_FRACTION, 511);
         if ($payload === false) {
             throw new \InvalidArgumentException('Unable to create payload: ' . json_last_error_msg());
         }

@@ -98,7 +98,7 @@ fn later(call: &Call) -> Result<String> {
         let class = text("job", call.arg(1))?;
         limits::check_name("job's class", class.bytes())?;
         let data = if call.given(2) { json(call.arg(2))? } else { json(&engine::string(""))? };
-        payload::encode(class.utf8("job's class")?, data.bytes(), &id)
+        payload::encode(class.utf8("job's class")?, data.bytes(), &id)?
     };
     // think-queue's jobs wait for as long as it takes.
     queue(call)?

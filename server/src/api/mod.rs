@@ -25,7 +25,6 @@ use crate::queues::{Change, Queues, Record, Records, Refusal, smc};
 use crate::supervisor::Reports;
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9380);
-const MAX_REQUEST_BYTES: usize = 64 << 10;
 
 struct Parts {
     guard: Guard,
@@ -70,7 +69,7 @@ async fn listen(address: SocketAddr, config: Arc<Config>, reports: Reports) -> a
         .route("/command/SmcServer/{action}", get(smc_route).post(smc_route))
         .route("/index.php/command/SmcServer/{action}", get(smc_route).post(smc_route))
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
-        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .layer(DefaultBodyLimit::max(delayer::limits::MAX_REQUEST_BYTES))
         .layer(middleware::from_fn_with_state(parts.clone(), admit))
         .with_state(parts);
     tokio::spawn(axum::serve(listener, router).into_future());

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use delayer::limits::MAX_QUEUES;
 use serde_json::{Map, Value, json};
 
 pub use self::registry::Registry;
@@ -18,8 +19,6 @@ use crate::http;
 /// One queue's fields as they are stored. Fields that we do not know are kept.
 pub type Record = Map<String, Value>;
 pub type Records = BTreeMap<String, Record>;
-
-const MAX_QUEUES: usize = 1000;
 
 #[derive(Debug)]
 pub enum Refusal {
@@ -139,6 +138,16 @@ impl Queues {
         Spec::read(name, &record, &self.config).map_err(|error| Refusal::Invalid(error.to_string()))?;
         Ok(record)
     }
+}
+
+/// An entry that is no object is kept as a started queue with no target, so that it raises an alert
+/// and stops no other.
+fn records_of(entries: Map<String, Value>) -> Records {
+    let record = |entry| match entry {
+        Value::Object(record) => record,
+        damaged => with_status(Record::from_iter([("damaged".into(), damaged)]), 1),
+    };
+    entries.into_iter().map(|(name, entry)| (name, record(entry))).collect()
 }
 
 pub fn is_started(record: &Record) -> bool {

@@ -64,7 +64,7 @@ impl Registry {
             b"" => Ok(self.initial.clone()),
             // PHP's empty map.
             b"[]" => Ok(Records::new()),
-            _ => serde_json::from_slice(stored).map_err(|error| {
+            _ => serde_json::from_slice(stored).map(super::records_of).map_err(|error| {
                 let (key, line, column) = (&self.key, error.line(), error.column());
                 Refusal::Unavailable(format!(
                     "{key} is not a JSON object of queues (line {line}, column {column})"

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use delayer::lifecycle::{Backoff, Limit, RetryPolicy};
+use delayer::limits::{MAX_CONSUMERS, MAX_QUEUE_FIELD_BYTES, MAX_QUEUE_NAME_BYTES};
 use serde_json::Value;
 
 use super::Record;
@@ -35,10 +36,6 @@ pub const FIELDS: [&str; 16] = [
 ];
 pub const DEFAULT_PREFETCH: u32 = 5;
 pub const DEFAULT_WARNING: u32 = 1000;
-const MAX_CONSUMERS: u32 = 1000;
-/// AMQP allows 255, and retry queues add to the name.
-const MAX_NAME_BYTES: usize = 200;
-const MAX_FIELD_BYTES: usize = 4096;
 
 pub struct Spec {
     pub name: String,
@@ -76,8 +73,8 @@ struct Fields<'a> {
 impl Spec {
     pub fn read(name: &str, record: &Record, config: &Config) -> Result<Self> {
         ensure!(
-            (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control),
-            "queueName must have 1 to {MAX_NAME_BYTES} bytes and no control characters"
+            (1..=MAX_QUEUE_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control),
+            "queueName must have 1 to {MAX_QUEUE_NAME_BYTES} bytes and no control characters"
         );
         let fields = Fields { name, record, config };
         fields.count("status", 0..=1, 0)?;
@@ -179,10 +176,10 @@ impl Fields<'_> {
         Ok(match self.record.get(field) {
             None | Some(Value::Null) => None,
             Some(Value::Number(number)) => Some(number.to_string()),
-            Some(Value::String(text)) if text.len() <= MAX_FIELD_BYTES => {
+            Some(Value::String(text)) if text.len() <= MAX_QUEUE_FIELD_BYTES => {
                 Some(text.clone()).filter(|text| !text.is_empty())
             }
-            Some(_) => bail!("{field} must be a number, or text of up to {MAX_FIELD_BYTES} bytes"),
+            Some(_) => bail!("{field} must be a number, or text of up to {MAX_QUEUE_FIELD_BYTES} bytes"),
         })
     }
 

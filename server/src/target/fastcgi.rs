@@ -117,3 +117,37 @@ async fn read_response(mut reader: impl AsyncRead + Unpin) -> io::Result<Respons
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use delayer_testkit::fuzz;
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// Output with padding, an error, and the end.
+    const RESPONSE: &str =
+        "\x01\x06\0\x01\0\x02\x01\0ok.\x01\x07\0\x01\0\x01\0\0e\x01\x03\0\x01\0\x08\0\0\0\0\0\0\0\0\0\0";
+
+    fn read(bytes: &[u8]) -> Option<Response> {
+        read_response(bytes).now_or_never().unwrap().ok()
+    }
+
+    #[test]
+    fn only_a_whole_response_counts() {
+        let Response { output, errors } = read(RESPONSE.as_bytes()).unwrap();
+        assert_eq!((&output[..], &errors[..]), (&b"ok"[..], &b"e"[..]));
+        assert!((0..RESPONSE.len()).all(|length| read(&RESPONSE.as_bytes()[..length]).is_none()));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(fuzz::config())]
+
+        #[test]
+        fn a_fuzzed_response_that_counts_has_an_end(bytes in fuzz::mutated(&[RESPONSE])) {
+            if let Some(Response { output, errors }) = read(&bytes) {
+                assert!(bytes.contains(&END_REQUEST) && output.len() + errors.len() + 8 <= bytes.len());
+            }
+        }
+    }
+}

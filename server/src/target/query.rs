@@ -67,6 +67,8 @@ fn encode(bytes: &[u8]) -> String {
 mod tests {
     use std::process::Command;
 
+    use delayer_testkit::fuzz;
+
     use super::*;
 
     #[test]
@@ -83,6 +85,20 @@ mod tests {
         ] {
             let expected = Command::new("php").args(["-n", "-r", php, "--", body]).output().unwrap().stdout;
             assert_eq!(from_body(body.as_bytes()).unwrap(), String::from_utf8(expected).unwrap());
+        }
+    }
+
+    const BODIES: &[&str] =
+        &[r#"{"-a":"b&c=d","list":[1.5e3,[2,{"k y":"\u4e2d"}],[]],"n":null,"t":true}"#, "[-7,false]"];
+
+    proptest::proptest! {
+        #![proptest_config(fuzz::config())]
+
+        #[test]
+        fn a_fuzzed_body_becomes_one_plain_word(body in fuzz::mutated(BODIES)) {
+            let query = from_body(&body).unwrap();
+            assert!(!query.starts_with('-') && query.chars().all(|c| c.is_ascii_alphanumeric() || "-_.%+=&".contains(c)));
+            assert!(query.is_empty() || query.split('&').all(|pair| pair.matches('=').count() == 1));
         }
     }
 

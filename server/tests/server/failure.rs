@@ -49,6 +49,18 @@ fn an_endpoint_that_fails_everything_is_only_probed() {
 }
 
 #[test]
+fn a_damaged_entry_of_the_saved_queues_is_reported_and_stops_no_other() {
+    let (site, endpoint) = (Site::new(""), Endpoint::start(|_| 200));
+    let good = serde_json::json!({"source": "topic", "status": 1, "callbackUrl": endpoint.url});
+    site.redis.run::<()>(&["SET", "queue.config", &format!(r#"{{"bad":[5],"q":{good}}}"#)]);
+    site.push_all("q", ["job"]);
+    let server = site.serve();
+    endpoint.calls(1);
+    server.until_error("bad", "callbackUrl is missing");
+    site.queue("delete bad");
+}
+
+#[test]
 fn consumers_resume_after_redis_restarts() {
     let (mut site, endpoint) = (Site::new(""), Endpoint::start(|_| 200));
     site.queue(&format!("add q source=topic status=1 callbackUrl={}", endpoint.url));

@@ -24,20 +24,20 @@ use crate::{Activity, Counts, Due, Found, Job, NewJob, Pushed, Result, State, pa
 /// Jobs in one script call.
 const BATCH: usize = 250;
 
-const BASE: &str = include_str!("lua/base.lua");
 static PUSH: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/push.lua")));
 static MOVE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/move.lua")));
 static TAKE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/take.lua")));
-static DELETE: Lazy<Script> =
-    Lazy::new(|| Script::new(&[BASE, Script::RECEIPT, include_str!("lua/delete.lua")]));
-static RENEW: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/renew.lua")]));
-static COUNTS: Lazy<Script> =
-    Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/counts.lua")]));
-static ACTIVITY: Lazy<Script> =
-    Lazy::new(|| Script::new(&[BASE, Script::CLOCK, include_str!("lua/activity.lua")]));
+static DELETE: Lazy<Script> = Lazy::new(|| script(&[Script::RECEIPT, include_str!("lua/delete.lua")]));
+static RENEW: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/renew.lua")]));
+static COUNTS: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/counts.lua")]));
+static ACTIVITY: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/activity.lua")]));
+
+fn script(pieces: &[&str]) -> Script {
+    Script::new(&[&[include_str!("lua/base.lua"), Script::GUARD], pieces].concat())
+}
 
 fn changing(body: &str) -> Script {
-    Script::new(&[BASE, Script::CLOCK, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
+    script(&[Script::CLOCK, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
 }
 
 /// One entry of `lua/move.lua`.

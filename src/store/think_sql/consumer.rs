@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Parameter::Number;
+use super::Parameter::{Number, Text};
 use super::clock::{Now, unstamped};
-use super::{Dialect, Row, ThinkSql};
+use super::{Dialect, Row, ThinkSql, sql};
 use crate::payload::Envelope;
 use crate::scheduler::{Consumer, Look};
 use crate::store::Take;
@@ -21,14 +21,28 @@ impl RowConsumer<'_> {
     fn claim(&self, topic: &[u8], row: &Row) -> Result<Option<Job>> {
         let (store, now, id, before) = (self.store, Now::read(), row.number(0), row.number(1));
         let ThinkSql { table, is_due, .. } = store;
-        // MySQL's column is a TINYINT. An overflow would be an error for every worker, for ever.
-        let may_overflow = store.dialect == Dialect::MySql && before >= 127;
-        let ignore = if may_overflow { "IGNORE " } else { "" };
+        // NULL counts as 0, as with the stock driver.
+        let is_count = row.text(1).is_empty()
+            || sql::parse(row.text(1)).is_some_and(|n| (0..i32::MAX.into()).contains(&n));
+        let before = if is_count { before } else { 0 };
+        // The column is a TINYINT or a SMALLINT. An overflow would be an error for every worker, for ever.
+        let (may_overflow, ignore, raised) = match store.dialect {
+            Dialect::MySql if before >= 127 => (true, "IGNORE ", "attempts + 1"),
+            Dialect::PostgreSql if before == i64::from(i16::MAX) => {
+                (true, "", "attempts + SIGN(pg_column_size(attempts) - 2)")
+            }
+            _ => (false, "", if before == 0 { "1" } else { "attempts + 1" }),
+        };
+        let (unchanged, value) = match row.text(1) {
+            [_, ..] if is_count => ("attempts = ?", Number(before)),
+            // No token was given out yet, so it is enough that the row is still due and in its queue.
+            _ => ("queue = ?", Text(topic)),
+        };
         let statement = format!(
-            "UPDATE {ignore}{table} SET reserve_time = ?, attempts = attempts + 1 WHERE id = ? AND attempts = ? AND {is_due}"
+            "UPDATE {ignore}{table} SET reserve_time = ?, attempts = {raised} WHERE id = ? AND {unchanged} AND {is_due}"
         );
         let pattern = now.due_pattern();
-        let parameters = [Number(store.reserve_time(now, self.lease)), Number(id), Number(before)];
+        let parameters = [Number(store.reserve_time(now, self.lease)), Number(id), value];
         if !store.change(&statement, &[&parameters[..], &ThinkSql::due_parameters(now, &pattern)].concat())? {
             return Ok(None);
         }
@@ -50,7 +64,8 @@ impl RowConsumer<'_> {
         };
         let overflow =
             (attempts == before).then(|| format!("the attempts column cannot count past {before}"));
-        Ok(Some(match Envelope::of(&job.body).err().or(overflow) {
+        let junk = (!is_count).then(|| format!("the attempts column held '{}'", row.text(1).escape_ascii()));
+        Ok(Some(match Envelope::of(&job.body).err().or(overflow).or(junk) {
             Some(fault) => job.unfit(fault),
             None => job,
         }))

@@ -47,8 +47,10 @@ impl ThinkSql {
     /// `table` includes any prefix. `retry_after` is the connection's setting, the same for all its workers.
     pub fn new(sql: Box<dyn Sql>, dialect: Dialect, table: &str, retry_after: Duration) -> Self {
         let retry_after = retry_after.as_secs_f64().ceil() as i64;
+        // PostgreSQL would add in 32 bits, and one row's overflow would fail the whole statement.
+        let wide = if dialect == Dialect::PostgreSql { "::bigint" } else { "" };
         // `reserve_time` is rounded down, hence the extra second.
-        let ready_at = format!("COALESCE(reserve_time + {}, available_time)", retry_after + 1);
+        let ready_at = format!("COALESCE(reserve_time + {}{wide}, available_time)", retry_after + 1);
         let is_due =
             format!("({ready_at} <= ? OR reserve_time IS NULL AND available_time = ? AND payload LIKE ?)");
         Self {

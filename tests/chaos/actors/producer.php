@@ -26,7 +26,7 @@ $producer->run(function () use ($producer, $client, $lanes) {
     $push = function ($bodies) use ($client, $lane, $delay, $options) {
         $message = fn ($id) => new Message(['id' => $id, 'topic' => $lane, 'body' => $bodies[$id]]);
         $messages = array_map($message, array_keys($bodies));
-        $options = getenv('CHAOS_SABOTAGE') || getenv('NOOPT') ? [] : $options;
+        $options = getenv('CHAOS_SABOTAGE') ? [] : $options;
         count($messages) > 1 ? $client()->pushMany($messages, $delay, 3600, $options) : $client()->push($messages[0], $delay, 0, $options);
     };
     $ids = $producer->send($lane, Producer::pick([1, 1, 1, 2, 12]), $delay, $kinds, $push, $options);

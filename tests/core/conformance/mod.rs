@@ -1,5 +1,6 @@
 //! What every store does, whatever it keeps its jobs in.
 
+mod damage;
 mod suite;
 mod think;
 mod think_inspection;

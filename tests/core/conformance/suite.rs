@@ -18,7 +18,7 @@ impl Fixture {
     pub(super) fn push_to(&self, topic: &str, names: &[&str], delay: Duration) -> Vec<Vec<u8>> {
         let ids: Vec<_> = names.iter().map(|_| delayer::random_id()).collect();
         let encode = |(name, id): (&&str, &String)| {
-            payload::encode("Job", Value::from(*name).to_string().as_bytes(), id)
+            payload::encode("Job", Value::from(*name).to_string().as_bytes(), id).unwrap()
         };
         let bodies: Vec<_> = names.iter().zip(&ids).map(encode).collect();
         let jobs = ids

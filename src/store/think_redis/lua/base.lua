@@ -1,5 +1,4 @@
 -- What every script of this store starts with. KEYS[1] is the queue's list; its other keys extend that name.
-local call = redis.call
 local list = KEYS[1]
 local prefix = list .. ':'
 local delayed, reserved, idle = prefix .. 'delayed', prefix .. 'reserved', prefix .. 'idle'

@@ -23,7 +23,7 @@ local function promote(set)
       payloads[#payloads + 1], bytes = entries[i], bytes + #entries[i]
     end
     if payloads[1] then
-      -- A deletion first, which a full Redis allows. The list's type is known to be right.
+      -- A deletion first, which a full Redis allows.
       call('ZREMRANGEBYRANK', set, '0', #payloads - 1)
       call('RPUSH', list, unpack(payloads))
       moved = moved + #payloads
@@ -33,7 +33,6 @@ local function promote(set)
   return moved
 end
 
--- Both raise an error for foreign data, before anything has moved.
 local length = call('LLEN', list)
 -- Even behind a backlog, which stock producers could otherwise keep up for ever.
 local arrived = promote(reserved) + promote(delayed)
@@ -52,6 +51,10 @@ while #members < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUD
 end
 
 local more = length > 0 or next_time <= now
+local damage = not more and not members[1] and (wanted > 0 or will_wait) and damage_report()
+if damage then
+  return damage
+end
 if will_wait and not more and not members[1] then
   next_time = math.min(next_time, now + 1)
   -- Clears the entries of dead consumers. As a deletion, it also lets a full Redis take the rest.

@@ -1,0 +1,96 @@
+//! Every parser of the core, on mutated input. None may panic, and what each accepts must hold up.
+
+use std::time::SystemTime;
+
+use delayer_testkit::fuzz::{config, mutated, mutated_text};
+use proptest::prelude::*;
+use serde_json::Value;
+
+use crate::payload::{self, Envelope, Terms};
+use crate::redis::Endpoint;
+use crate::store::letter;
+use crate::{Options, limits};
+
+const PAYLOADS: &[&str] = &[
+    r#"{"job":"app\\job\\Pay@fire","maxTries":null,"timeout":null,"data":{"attempts":[1.0,"}\""]},"id":"a","attempts":0}"#,
+    r#" { "attempts" : "4", "id": 7, "job":"J", "maxTries":"3", "timeout":1.5, "timeoutAt":1800000000 } "#,
+    r#"{"job":"J"}"#,
+];
+const URLS: &[&str] = &[
+    "redis://app:hunter2@redis.internal:6379/2?timeout=1&connect_timeout=0.5&key_prefix=a:&busy_wait=0",
+    "rediss://:hunter2@[::1]",
+    "unix:///run/redis.sock?db=1&user=app&pass=hunter2",
+];
+const OPTIONS: &[&str] = &[
+    r#"{"unique":60,"priority":-3,"key":"order-1","tries":0,"backoff":[15,0.5]}"#,
+    r#"{"unique":true,"key":7,"backoff":5}"#,
+];
+
+fn depth(json: &Value) -> usize {
+    match json {
+        Value::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn setting_attempts_changes_nothing_else(body in mutated(PAYLOADS), attempts: u32) {
+        let changed = payload::with_attempts(&body, attempts);
+        if Envelope::of(&body).is_err() {
+            prop_assert_eq!(changed, body);
+        } else {
+            prop_assert_eq!(Envelope::of(&changed).unwrap().attempts(), attempts);
+            if let Ok(mut expected) = serde_json::from_slice::<Value>(&body) {
+                expected["attempts"] = attempts.into();
+                prop_assert_eq!(serde_json::from_slice::<Value>(&changed).unwrap(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_payload_asks_for_no_time_that_overflows(body in mutated(PAYLOADS)) {
+        let terms = Terms::of(&body);
+        let _ = terms.limit();
+        prop_assert!(SystemTime::now().checked_add(terms.timeout().unwrap_or_default()).is_some());
+    }
+
+    #[test]
+    fn nesting_is_measured_as_a_json_parser_sees_it(inner in mutated(PAYLOADS), wrapping in 505..513_usize) {
+        if let Ok(json) = serde_json::from_slice::<Value>(&inner) {
+            let wrapped = ["[".repeat(wrapping), json.to_string(), "]".repeat(wrapping)].concat();
+            let fits = wrapping + depth(&json) <= limits::MAX_JSON_DEPTH;
+            prop_assert_eq!(limits::check_json_depth(wrapped.as_bytes()).is_ok(), fits);
+        }
+    }
+
+    #[test]
+    fn a_dead_letter_keeps_any_error_and_payload(error in mutated_text(PAYLOADS), body in mutated(PAYLOADS)) {
+        let wrapped = letter::wrap(&error, &body);
+        prop_assert_eq!(letter::unwrap(&wrapped), (Some(error), &body[..]));
+        prop_assert!(body.ends_with(letter::unwrap(&body).1));
+    }
+
+    #[test]
+    fn the_password_of_a_url_is_never_shown(url in mutated_text(URLS)) {
+        if let Ok(endpoint) = Endpoint::from_url(&url)
+            && endpoint.password.as_deref() == Some(b"hunter2")
+            && url.matches("hunter2").count() == 1
+        {
+            let shown = format!("{endpoint} {endpoint:?}");
+            prop_assert!(!shown.contains("hunter2"), "{}", shown);
+        }
+    }
+
+    #[test]
+    fn options_that_are_accepted_can_be_read_back(json in mutated(OPTIONS)) {
+        if let Ok(options) = serde_json::from_slice::<Options>(&json) {
+            let read = Options::from_stored(&options.stored());
+            prop_assert_eq!((read.key, read.priority, read.tries), (options.key, options.priority, options.tries));
+            prop_assert_eq!(read.backoff.is_some(), options.backoff.is_some());
+        }
+    }
+}

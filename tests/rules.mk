@@ -1,0 +1,25 @@
+.PHONY: chaos test-chaos lint-chaos soak memcheck fuzz
+
+CHAOS := $(PHP) -d memory_limit=2G tests/chaos/run.php
+
+lint: lint-chaos
+
+lint-chaos: setup-test build-ffi
+	! gofmt -l tests/chaos/go | grep .
+	cd tests/chaos/go && go vet ./...
+
+chaos: setup-test build thinkphp
+	$(CHAOS) $(ARGS)
+
+test-chaos: setup-test build thinkphp
+	$(CHAOS) sabotage with= faults=0 seconds=3 jobs=3000 lease=1
+	$(CHAOS)
+
+soak: setup-test build
+	$(PHP) tests/chaos/soak.php $(ARGS)
+
+memcheck: test-c build thinkphp
+	scripts/memcheck $(PHP) -d memory_limit=1G $$(command -v phpunit) --exclude-group native-speed $(ARGS)
+
+fuzz: setup-test
+	PROPTEST_CASES=$(or $(CASES),250000) cargo test --locked -p delayer -p delayer-server --lib --bins fuzz
