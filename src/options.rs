@@ -44,12 +44,13 @@ impl Options {
     }
 
     /// What stays with a stored job, as JSON. Empty when there is nothing.
-    pub(crate) fn stored(&self) -> Vec<u8> {
-        if self.is_none() {
-            return Vec::new();
-        }
+    pub(crate) fn stored(&self) -> String {
         let lasting = Self { unique: None, ..self.clone() };
-        if lasting.is_none() { Vec::new() } else { serde_json::to_vec(&lasting).expect("options are JSON") }
+        if lasting.is_none() {
+            String::new()
+        } else {
+            serde_json::to_string(&lasting).expect("options are JSON")
+        }
     }
 
     /// Damaged options must not keep their job from running, so they read as none.
@@ -153,9 +154,9 @@ mod tests {
     fn all_but_unique_stays_with_the_job() {
         let options = read(r#"{"unique":60,"priority":-3,"key":7,"tries":0,"backoff":[15,0.5]}"#).unwrap();
         assert_eq!(options.unique, Some(Duration::from_secs(60)));
-        assert_eq!(options.stored(), br#"{"priority":-3,"key":"7","tries":0,"backoff":[15.0,0.5]}"#);
-        assert_eq!(Options::from_stored(&options.stored()), Options { unique: None, ..options });
-        assert_eq!(read(r#"{"unique":true,"key":null}"#).unwrap().stored(), b"");
+        assert_eq!(options.stored(), r#"{"priority":-3,"key":"7","tries":0,"backoff":[15.0,0.5]}"#);
+        assert_eq!(Options::from_stored(options.stored().as_bytes()), Options { unique: None, ..options });
+        assert_eq!(read(r#"{"unique":true,"key":null}"#).unwrap().stored(), "");
     }
 
     #[test]

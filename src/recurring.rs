@@ -101,6 +101,12 @@ impl Schedule {
     }
 }
 
+/// Such as `report@2027-01-02T19:00:00Z`.
+pub(crate) fn occurrence_id(name: &str, time: SystemTime) -> String {
+    let milliseconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+    format!("{name}@{}", Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default())
+}
+
 fn parse(expression: &str) -> Result<Cron> {
     limits::check_name("cron expression", expression.as_bytes())?;
     // As in Vixie cron, "30 1,2 * * *" names times of day, which daylight saving neither skips nor repeats.

@@ -67,6 +67,11 @@ pub fn limit(what: &str, seconds: f64) -> Result<Option<Duration>> {
     Ok((seconds > 0.0).then_some(span.max(Duration::from_millis(1))))
 }
 
+/// Rounded up.
+pub(crate) fn milliseconds(span: Duration) -> u64 {
+    span.as_nanos().div_ceil(1_000_000) as u64
+}
+
 pub fn unix_seconds(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::lifecycle::{self, Outcome, RetryPolicy, Step};
 use crate::process::lock;
 use crate::store::Take;
-use crate::{Due, Error, Interrupt, Job, Queue, Reservation, Result, interrupt, limits, payload};
+use crate::{Due, Error, ErrorKind, Interrupt, Job, Queue, Reservation, Result, interrupt, limits, payload};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -156,7 +156,8 @@ impl Worker {
         let mut outage = lock(&self.outage);
         let earlier = outage.take();
         let pause = earlier.as_ref().map_or(Duration::from_millis(50), |earlier| earlier.pause * 2);
-        let cause = error.to_string();
+        // A connection that stays broken fails now this way, now that.
+        let cause = if error.kind() == ErrorKind::Connection { String::new() } else { error.to_string() };
         let is_news = earlier.is_none_or(|earlier| earlier.cause != cause);
         *outage = Some(Outage { cause, pause: pause.min(Duration::from_secs(1)) });
         Event::Outage(is_news.then_some(error))

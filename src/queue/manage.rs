@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use super::Queue;
 use crate::store::Page;
 use crate::{
-    Activity, Control, Controls, Counts, Due, Found, Listed, Recurring, Result, Scheduled, State, limits,
+    Activity, Control, Controls, Counts, Due, Found, Listed, NewJob, Recurring, Result, Scheduled, State,
+    limits, random_id,
 };
 
 impl Queue {
@@ -94,7 +95,24 @@ impl Queue {
     pub fn recurring(&self) -> Result<Vec<Scheduled>> {
         let mut all = self.0.store.recurring()?;
         all.sort_unstable_by(|a, b| a.recurring.name.cmp(&b.recurring.name));
+        all.dedup_by(|a, b| a.recurring.name == b.recurring.name);
         Ok(all)
+    }
+
+    /// Pushes an extra occurrence now, and returns its id. None when there is no such recurring job.
+    pub fn run_recurring(&self, name: &str) -> Result<Option<String>> {
+        let Some(Scheduled { recurring: job, .. }) =
+            self.recurring()?.into_iter().find(|job| job.recurring.name == name)
+        else {
+            return Ok(None);
+        };
+        let id = match job.options.unique {
+            Some(_) => format!("{name}@unique"),
+            None => format!("{name}@{}", random_id()),
+        };
+        let pushed = NewJob::new(id.as_bytes(), &job.topic, &job.body, Due::NOW);
+        self.push(&[NewJob { lifetime: job.lifetime, options: &job.options, ..pushed }])?;
+        Ok(Some(id))
     }
 
     /// Jobs that it has pushed stay. False when there is none by that name.

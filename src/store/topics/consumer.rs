@@ -7,12 +7,12 @@ use std::{iter, mem};
 use redis::{Cmd, Value};
 use serde::Deserialize;
 
-use super::{BATCH, Topics, add_settlements, error_text, scripts};
+use super::{BATCH, Topics, add_settlements, error_text, recurring, scripts};
 use crate::process::lock;
 use crate::redis::{CallId, Request, Session, Unless, decode};
 use crate::scheduler::{Consumer, Look};
 use crate::store::{Settlement, Take};
-use crate::{Job, Result, time};
+use crate::{Job, Options, Result, time};
 
 /// Pops that failed after they may have taken jobs. The next pop of a topic asks for their receipts.
 #[derive(Default)]
@@ -36,6 +36,7 @@ struct Answer<'a> {
     details: Vec<Detail<'a>>,
     more: bool,
     sleep: Unless<f64>,
+    recurring_due: bool,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +47,7 @@ struct Detail<'a> {
     failures: u32,
     error: &'a [u8],
     body_key: &'a [u8],
+    options: &'a [u8],
 }
 
 pub(super) struct TopicConsumer<'a> {
@@ -56,6 +58,7 @@ pub(super) struct TopicConsumer<'a> {
     lease: Option<Duration>,
     finished: &'a [Settlement<'a>],
     idle: bool,
+    recurring_due: bool,
 }
 
 impl<'a> TopicConsumer<'a> {
@@ -65,7 +68,15 @@ impl<'a> TopicConsumer<'a> {
         lease: Option<Duration>,
         finished: &'a [Settlement<'a>],
     ) -> Self {
-        Self { store, session: store.pool.session(), take, lease, finished, idle: false }
+        Self {
+            store,
+            session: store.pool.session(),
+            take,
+            lease,
+            finished,
+            idle: false,
+            recurring_due: false,
+        }
     }
 
     fn call(&mut self, id: &CallId, max: usize, was_idle: bool, will_wait: bool) -> Result<Look> {
@@ -78,6 +89,7 @@ impl<'a> TopicConsumer<'a> {
         add_settlements(&mut command, mem::take(&mut self.finished));
         let replies = self.session.execute(&Request::script(&scripts::TAKE, [&command]))?;
         let answer: Answer<'_> = decode(&replies)?;
+        self.recurring_due = answer.recurring_due;
         Ok(Look {
             jobs: self.jobs(id, &answer)?,
             more: answer.more,
@@ -101,13 +113,14 @@ impl<'a> TopicConsumer<'a> {
             attempts: 1,
             failures: 0,
             last_error: None,
-            options: Default::default(),
+            options: Options::default(),
             token: token.clone(),
         };
         let mut jobs: Vec<_> = iter::zip(&answer.ids, &answer.bodies).zip(topics).map(job).collect();
-        for Detail { position, attempts, failures, error, .. } in &answer.details {
+        for Detail { position, attempts, failures, error, options, .. } in &answer.details {
             let job = &mut jobs[position - 1];
             (job.attempts, job.failures, job.last_error) = (*attempts, *failures, error_text(error));
+            job.options = Options::from_stored(options);
         }
         self.fetch_large_bodies(&mut jobs, &answer.details)?;
         Ok(jobs)
@@ -174,6 +187,11 @@ impl Consumer for TopicConsumer<'_> {
         };
         self.idle = will_wait && look.jobs.is_empty() && (self.idle || !look.more);
         look.more |= max > limit && look.jobs.len() == limit;
+        if self.recurring_due {
+            // Jobs in hand are worth more than an error, which the next look will meet anyway.
+            recurring::push_due(self.store)
+                .or_else(|error| if look.jobs.is_empty() { Err(error) } else { Ok(()) })?;
+        }
         Ok(look)
     }
 
@@ -184,8 +202,8 @@ impl Consumer for TopicConsumer<'_> {
 
     /// Looks for jobs that an original daemon promoted, and for a timekeeper that died.
     fn glance(&mut self) -> Result<bool> {
-        let lists: Vec<_> =
-            self.take.topics.iter().map(|topic| self.store.key("ready_queue:", topic)).collect();
+        let lines = |topic: &&[u8]| ["ready_queue:", "ranked:"].map(|family| self.store.key(family, topic));
+        let lists: Vec<_> = self.take.topics.iter().flat_map(lines).collect();
         let commands = [Cmd::exists(lists), Cmd::exists(self.store.key("timekeeper", b""))];
         Ok(self.session.execute(&Request::plain(&commands))? != [Value::Int(0), Value::Int(1)])
     }

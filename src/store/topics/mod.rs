@@ -2,24 +2,29 @@
 //! `docs/format.md` describes the keys.
 
 mod consumer;
+mod controls;
 mod eviction;
+mod inspect;
 mod push;
+mod recurring;
 mod scripts;
 mod survey;
 
 use std::sync::Mutex;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use redis::Cmd;
 use serde::de::DeserializeOwned;
-use serde_bytes::ByteBuf;
 
 use self::consumer::{TopicConsumer, UnansweredPops};
 use super::{Page, Settlement, Store, Take};
 use crate::lifecycle::Step;
 use crate::process::PerProcess;
 use crate::redis::{Endpoint, Pool, Request, Script, Unless, decode, due_argument};
-use crate::{Counts, Job, Listed, NewJob, Pushed, Result, State, limits, scheduler, time};
+use crate::{
+    Activity, Control, Controls, Counts, Due, Found, Job, NewJob, Pushed, Recurring, Result, Scheduled,
+    State, limits, scheduler, time,
+};
 
 pub const KEY_JOB_POOL: &str = "delayer:job_pool";
 pub const PREFIX_JOB_BUCKET: &str = "delayer:job_bucket:";
@@ -58,7 +63,10 @@ impl Topics {
 
     /// Promotes a batch of due jobs, for original consumers, which cannot. Returns how long until more are due.
     pub fn promote(&self) -> Result<Option<Duration>> {
-        let seconds: Unless<f64> = self.read(&scripts::PROMOTE, |_| ())?;
+        let (seconds, recurring_due): (Unless<f64>, bool) = self.read(&scripts::PROMOTE, |_| ())?;
+        if recurring_due {
+            recurring::push_due(self)?;
+        }
         seconds.into_option().map(|seconds| time::duration("pause", seconds)).transpose()
     }
 
@@ -73,18 +81,24 @@ impl Topics {
         decode(&self.pool.session().execute(&Request::script(script, [&command]))?)
     }
 
-    /// Runs a script with a receipt on each batch, and joins what it says of each item.
+    /// Runs a script with a receipt.
+    fn write<T: DeserializeOwned>(&self, script: &Script, arguments: impl FnOnce(&mut Cmd)) -> Result<T> {
+        let mut session = self.pool.session();
+        let mut command = script.call_once(&self.pool_key, &session.next_call());
+        arguments(&mut command);
+        decode(&session.execute(&Request::script(script, [&command]))?)
+    }
+
+    /// Writes each batch, and joins what the script says of each item.
     fn change<'a, T: 'a>(
         &self,
         script: &Script,
         batches: impl Iterator<Item = &'a [T]>,
         arguments: impl Fn(&mut Cmd, &[T]),
     ) -> Result<Vec<bool>> {
-        let (mut session, mut results) = (self.pool.session(), Vec::new());
+        let mut results = Vec::new();
         for batch in batches {
-            let mut command = script.call_once(&self.pool_key, &session.next_call());
-            arguments(&mut command, batch);
-            results.extend(decode::<Vec<bool>>(&session.execute(&Request::script(script, [&command]))?)?);
+            results.extend(self.write::<Vec<bool>>(script, |command| arguments(command, batch))?);
         }
         Ok(results)
     }
@@ -150,34 +164,45 @@ impl Store for Topics {
     }
 
     fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
-        let mut counts = Vec::with_capacity(topics.len());
-        while counts.len() < topics.len() {
-            let batch = &topics[counts.len()..topics.len().min(counts.len() + SLOW_BATCH)];
-            let answer: Unless<Vec<Counts>> = self.read(&scripts::COUNTS, |command| {
-                command.arg(batch);
-            })?;
-            counts.extend(answer.into_option().into_iter().flatten());
-        }
-        Ok(counts)
+        inspect::counts(self, topics)
+    }
+
+    fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
+        inspect::activity(self, topics)
+    }
+
+    fn topics(&self) -> Result<Vec<Vec<u8>>> {
+        inspect::topics(self)
     }
 
     fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {
-        type Row = (ByteBuf, ByteBuf, ByteBuf, u32, ByteBuf, Unless<f64>);
-        let (rows, next): (Vec<Row>, Unless<u64>) = self.read(&scripts::PEEK, |command| {
-            command.arg(topic).arg(state.name()).arg(from.min(u32::MAX.into())).arg(max);
-        })?;
-        let listed = |(key, id, body, attempts, error, seconds): Row| Listed {
-            key: key.into_vec(),
-            id: id.into_vec(),
-            body: body.into_vec(),
-            attempts,
-            error: error_text(&error),
-            time: seconds
-                .into_option()
-                .and_then(|seconds| Some(UNIX_EPOCH + time::duration("time", seconds).ok()?)),
-            ..Listed::default()
-        };
-        Ok(Page { jobs: rows.into_iter().map(listed).collect(), next: next.into_option() })
+        inspect::peek(self, topic, state, from, max)
+    }
+
+    fn find(&self, topic: &[u8], id: &[u8]) -> Result<Option<Found>> {
+        inspect::find(self, topic, id)
+    }
+
+    fn reschedule(&self, _topic: &[u8], ids: &[&[u8]], due: Due) -> Result<Vec<bool>> {
+        self.change(&scripts::RESCHEDULE, ids.chunks(SLOW_BATCH), |command, ids| {
+            command.arg(due_argument(due)).arg(ids);
+        })
+    }
+
+    fn control(&self, topic: &[u8], changes: &[Control]) -> Result<Controls> {
+        controls::control(self, topic, changes)
+    }
+
+    fn set_recurring(&self, recurring: &Recurring) -> Result<Option<SystemTime>> {
+        recurring::set(self, recurring)
+    }
+
+    fn recurring(&self) -> Result<Vec<Scheduled>> {
+        recurring::list(self)
+    }
+
+    fn delete_recurring(&self, name: &str) -> Result<bool> {
+        recurring::delete(self, name)
     }
 
     fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
@@ -189,7 +214,7 @@ impl Store for Topics {
     }
 }
 
-/// The arguments of `lua/lib/settle.lua`.
+/// The arguments of `lua/lib/settling.lua`.
 fn add_settlements(command: &mut Cmd, settlements: &[Settlement<'_>]) {
     command.arg(settlements.len());
     for settlement in settlements {

@@ -1,10 +1,12 @@
 //! The client's half of `lua/push.lua`.
 
+use std::collections::HashSet;
+
 use redis::Cmd;
 
 use super::{BATCH, Topics, scripts};
 use crate::redis::{CallId, Request, decode, due_argument};
-use crate::{NewJob, Pushed, Result};
+use crate::{NewJob, Pushed, Result, limits};
 
 /// Lua hashes every byte of its arguments, so a larger body is stored by a plain command.
 const LARGE_BODY: usize = 16 << 10;
@@ -31,10 +33,29 @@ fn batch_length(jobs: &[NewJob<'_>]) -> usize {
     let mut bytes = 0;
     let fits = |job: &&NewJob<'_>| {
         let had_room = bytes < BYTE_BUDGET;
-        bytes += if job.body.len() > LARGE_BODY { job.body.len() / 16 } else { job.body.len() };
+        bytes += if is_large(job) { job.body.len() / 16 } else { job.body.len() };
         had_room
     };
     jobs.iter().take(BATCH).take_while(fits).count()
+}
+
+fn is_large(job: &NewJob<'_>) -> bool {
+    job.body.len() > LARGE_BODY
+}
+
+fn terms<'a>(job: &NewJob<'a>) -> impl PartialEq + 'a {
+    (job.topic, job.due, job.lifetime, job.attempts, job.options, is_large(job))
+}
+
+/// Empty for a plain job.
+fn extras(job: &NewJob<'_>) -> Vec<u8> {
+    if job.attempts == 0 && job.options.is_none() && !is_large(job) {
+        return Vec::new();
+    }
+    let window = job.options.unique.map(|window| window.min(limits::FOREVER).as_secs_f64());
+    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job)));
+    // Without the list's header, Lua reads them as four values.
+    list.expect("these are MessagePack").split_off(1)
 }
 
 fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> Vec<Cmd> {
@@ -43,25 +64,23 @@ fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> V
     for job in jobs {
         script.arg(job.id);
     }
-    let (mut staging, mut previous) = (Vec::new(), None);
+    let mut staging = Vec::new();
     for (position, job) in jobs.iter().enumerate() {
-        let terms = Some((job.topic, job.due, job.lifetime, job.attempts, job.options.unique.is_some()));
-        let large = job.body.len() > LARGE_BODY;
-        if terms == previous {
-            script.arg(if large { "S" } else { "s" });
-        } else {
-            script.arg(if large { "T" } else { "t" }).arg(job.topic).arg(due_argument(job.due));
-            script.arg(job.lifetime.unwrap_or_default().as_secs_f64()).arg(job.attempts);
-            script.arg(if job.options.unique.is_some() { "keep" } else { "replace" });
-            previous = terms;
-        }
-        if large {
+        if is_large(job) {
             let key = store.key("staged:", format!("{}:{position}", id.session).as_bytes());
             script.arg(&key);
             staging.push((key, job.body));
         } else {
             script.arg(job.body);
         }
+    }
+    // The script's shortcut is for a single run, and does not look for an id that comes twice.
+    let mut ids = HashSet::new();
+    let distinct = jobs.len() == 1 || jobs.iter().all(|job| ids.insert(job.id));
+    for run in jobs.chunk_by(|a, b| distinct && terms(a) == terms(b)) {
+        let job = &run[0];
+        script.arg(run.len()).arg(job.topic).arg(due_argument(job.due));
+        script.arg(job.lifetime.unwrap_or_default().as_secs_f64()).arg(extras(job));
     }
     if staging.is_empty() {
         return vec![script];

@@ -1,33 +1,55 @@
-//! The store's scripts. Each is one file in `lua/`, after the shared pieces that it needs.
+//! The store's scripts. Each is one file in `lua/`, after the pieces in `lua/start/` that it names.
+//! All can use every piece in `lua/lib/`.
 
 use once_cell::sync::Lazy;
 
 use crate::redis::Script;
 
-const BASE: &str = include_str!("lua/lib/base.lua");
-const HOLDS: &str = include_str!("lua/lib/holds.lua");
-const IDLE: &str = include_str!("lua/lib/idle.lua");
-const LETTERS: &str = include_str!("lua/lib/letters.lua");
-const PROMOTION: &str = include_str!("lua/lib/promote.lua");
-const REST: &str = include_str!("lua/lib/rest.lua");
-const SETTLING: &str = include_str!("lua/lib/settle.lua");
-const WAITING: &str = include_str!("lua/lib/waiting.lua");
-const WITHDRAW: &str = include_str!("lua/lib/withdraw.lua");
 const DUE: &str = Script::DUE;
 const RECEIPT: &str = Script::RECEIPT;
+const PUSH_NEW: &str = include_str!("lua/start/push_new.lua");
 
-macro_rules! script {
-    ($name:ident = $file:literal after $($piece:ident)*) => {
-        pub static $name: Lazy<Script> = Lazy::new(|| Script::new(&[BASE, Script::CLOCK, $($piece,)* include_str!($file)]));
+/// Lua that builds each piece when a script first reads it from `lib`.
+macro_rules! library {
+    ($($name:ident)*) => {
+        concat!(
+            "setmetatable(lib, { __index = function(_, name) local piece\n",
+            $(
+                "if name == '", stringify!($name), "' then piece = (function()\n",
+                include_str!(concat!("lua/lib/", stringify!($name), ".lua")),
+                "end)() end\n",
+            )*
+            "lib[name] = piece return piece end })"
+        )
     };
 }
 
-script!(PUSH = "lua/push.lua" after RECEIPT DUE IDLE WAITING HOLDS WITHDRAW);
-script!(REMOVE = "lua/remove.lua" after RECEIPT IDLE WAITING HOLDS WITHDRAW);
-script!(TAKE = "lua/take.lua" after RECEIPT DUE IDLE WAITING HOLDS LETTERS SETTLING PROMOTION REST);
-script!(SETTLE = "lua/settle.lua" after RECEIPT DUE IDLE WAITING HOLDS LETTERS SETTLING);
+const LIBRARY: &str = library!(
+    controls holds idle keys letters lifetimes listing merging promote ranked recount rest returns seeking
+    settling storing taking waiting withdraw
+);
+
+macro_rules! script {
+    ($name:ident = $file:literal after $($piece:ident)*) => {
+        pub static $name: Lazy<Script> = Lazy::new(|| {
+            let (names, helpers) = (include_str!("lua/start/names.lua"), include_str!("lua/start/helpers.lua"));
+            Script::new(&[names, Script::CLOCK, $($piece,)* helpers, LIBRARY, include_str!($file)])
+        });
+    };
+}
+
+script!(PUSH = "lua/push.lua" after RECEIPT PUSH_NEW DUE);
+script!(REMOVE = "lua/remove.lua" after RECEIPT);
+script!(RESCHEDULE = "lua/reschedule.lua" after RECEIPT DUE);
+script!(TAKE = "lua/take.lua" after RECEIPT DUE);
+script!(SETTLE = "lua/settle.lua" after RECEIPT DUE);
+script!(DEAD = "lua/dead.lua" after RECEIPT);
+script!(CONTROL = "lua/control.lua" after RECEIPT);
+script!(RECURRING = "lua/recurring.lua" after RECEIPT);
 script!(RENEW = "lua/renew.lua" after);
-script!(PROMOTE = "lua/promote.lua" after IDLE WAITING HOLDS PROMOTION);
-script!(COUNTS = "lua/counts.lua" after IDLE WAITING HOLDS PROMOTION);
-script!(PEEK = "lua/peek.lua" after LETTERS);
-script!(DEAD = "lua/dead.lua" after RECEIPT IDLE WAITING LETTERS);
+script!(PROMOTE = "lua/promote.lua" after);
+script!(COUNTS = "lua/counts.lua" after);
+script!(PEEK = "lua/peek.lua" after);
+script!(FIND = "lua/find.lua" after);
+script!(TOPICS = "lua/topics.lua" after);
+script!(RECURRENCES = "lua/recurrences.lua" after);

@@ -40,9 +40,7 @@ fn a_batch_of_mixed_sizes_keeps_each_body_and_leaves_nothing_for_good() {
         job.settle(&Step::Delete).unwrap();
     }
     assert!(found.iter().eq(bodies.iter().map(String::as_bytes)));
-    for key in redis.run::<Vec<String>>(&["KEYS", "*"]) {
-        assert!(redis.run::<i64>(&["TTL", &key]) > 0, "{key} stays for ever");
-    }
+    super::assert_nothing_stays(&redis);
 }
 
 #[test]

@@ -15,3 +15,11 @@ fn start() -> (RedisServer, Queue) {
     let queue = crate::support::topics_at(redis.port);
     (redis, queue)
 }
+
+/// But for a counter and the names of a few topics, neither of which grows with use.
+fn assert_nothing_stays(redis: &RedisServer) {
+    for key in redis.run::<Vec<String>>(&["KEYS", "*"]) {
+        let is_bounded = ["delayer:ranked_place", "delayer:ready_topics"].contains(&&*key);
+        assert!(is_bounded || redis.run::<i64>(&["TTL", &key]) != -1, "{key} stays for ever");
+    }
+}

@@ -1,119 +1,83 @@
 -- Counts the jobs of topics.
--- Arguments: topics.
--- Result: false when the caller is to call again, or for each topic
---   {delayed, ready, reserved, dead, expired}.
---
--- The pool mixes all topics, and an index would cost every job a quarter more memory. So scripts
--- keep a tally, and the pool is recounted, a batch a call, when original clients or expiry have
--- changed it behind the tally's back. The field '' of a tally is its total.
-local delayed, expired = prefix .. 'delayed_counts', prefix .. 'expired_counts'
-local recount, recounted, drifted = prefix .. 'recount', prefix .. 'recounted', prefix .. 'drifted'
+-- Arguments: 'exact' or 'now'; whether to add the activity (1 or 0); topics.
+-- Result: false when the counts are to be exact and the caller is to call again; or for each topic
+--   {{delayed, ready, reserved, dead, expired}, false or {age of the oldest ready job or false, done,
+--   failed, idle consumers, controls}}.
+local topics, lifetimes, budget = { unpack(ARGV, 3) }, lib.lifetimes, BATCH / 2
 
 local function number_in(counts, field)
-  return tonumber(call('HGET', counts, field)) or 0
+  return tonumber(call('HGET', prefix .. counts, field)) or 0
 end
 
--- Jobs that expired in the pool are the ones that a topic's tally has too many of.
-local function adopt_recount()
-  local old, unattributed, same = call('HGETALL', delayed), number_in(expired, ''), true
-  for i = 1, #old, 2 do
-    local topic, surplus = old[i], old[i + 1] - number_in(recounted, old[i])
-    same = same and surplus == 0
-    local share = topic ~= '' and math.min(surplus, unattributed) or 0
-    if share > 0 then
-      add_to(expired, topic, share)
-      unattributed = unattributed - share
+-- These drop expired and removed jobs from the front of a line, within the budget.
+local function clear_list(topic)
+  local id = call('LINDEX', ready_lists .. topic, '-1')
+  while id and budget > 0 and not lifetimes.is_stored(buckets .. id, topic) do
+    budget = budget - 1
+    call('RPOP', ready_lists .. topic)
+    lifetimes.count_skipped(topic, id)
+    id = call('LINDEX', ready_lists .. topic, '-1')
+  end
+  if not id then
+    call('UNLINK', prefix .. 'withdrawn:' .. topic)
+  end
+end
+
+local function clear_ranked(topic)
+  local line = prefix .. 'ranked:' .. topic
+  local id = call('ZRANGE', line, '0', '0')[1]
+  while id and budget > 0 and lib.ranked.record_of(id) and not lifetimes.is_stored(buckets .. id, false) do
+    budget = budget - 1
+    lib.ranked.delete(id, not topic_of(id))
+    lib.ranked.commit()
+    id = call('ZRANGE', line, '0', '0')[1]
+  end
+end
+
+local function oldest_ready(topic)
+  local oldest, ids = math.huge, call('LRANGE', ready_lists .. topic, -DATED, '-1')
+  for i = #ids, 1, -1 do
+    oldest = tonumber(try('HGET', buckets .. ids[i], 'due')) or oldest
+    if oldest < math.huge then
+      break
     end
   end
-  call('HDEL', expired, '')
-  add_to(prefix .. 'anomalies', 'expired_in_unknown_topic', unattributed)
-  same = same and #old / 2 == call('HLEN', recounted)
-  call('DEL', delayed, recount, drifted)
-  if call('EXISTS', recounted) == 1 then
-    call('RENAME', recounted, delayed)
+  for _, id in pairs(lib.ranked.first_ids(topic)) do
+    local time = select(4, cmsgpack.unpack(lib.ranked.record_of(id) or '')) or 0
+    oldest = time > 0 and math.min(oldest, time) or oldest
   end
-  -- Changes by original clients can cancel out in the total, so trust returns only after a clean count.
-  if not same then
-    call('SET', drifted, '1')
-  end
+  return oldest < math.huge and math.max(now - oldest, 0)
 end
 
--- Counts one batch from the cursor: a score, and how many entries with that score are done.
-local function continue_recount(score, done)
-  local start = (score > -math.huge and call('ZCOUNT', pool, '-inf', string.format('(%.17g', score)) or 0) + done
-  local entries, found = call('ZRANGE', pool, start, start + BATCH, 'WITHSCORES'), { [''] = 0 }
-  for i = 1, math.min(#entries, 2 * BATCH), 2 do
-    local topic = topic_of(entries[i])
-    found[''] = found[''] + 1
-    if topic and topic ~= '' then
-      found[topic] = (found[topic] or 0) + 1
-    end
-  end
-  for topic, jobs in pairs(found) do
-    add_to(recounted, topic, jobs)
-  end
-  local following = entries[2 * BATCH + 2]
-  if not following then
-    adopt_recount()
-    return true
-  end
-  local before = call('ZCOUNT', pool, '-inf', '(' .. following)
-  call('SET', recount, cmsgpack.pack(tonumber(following), start + BATCH - before))
-  return false
-end
-
-local function tally_is_current()
-  local cursor, size = call('GET', recount), call('ZCARD', pool)
-  if cursor then
-    return continue_recount(cmsgpack.unpack(cursor))
-  end
-  local trusted = size > BATCH and size == number_in(delayed, '') and call('EXISTS', drifted) == 0
-  return trusted or continue_recount(-math.huge, 0)
-end
-
-local function is_gone(id, topic)
-  return topic_of(id) ~= topic or expire_if_past(buckets .. id, call('HGET', buckets .. id, 'expires'))
-end
-
--- Drops ids of expired and removed jobs from the front of the lists. Returns false when some are left.
-local function clear_fronts()
-  local budget = BATCH / 2
-  for _, topic in ipairs(ARGV) do
-    local id = call('LINDEX', ready_lists .. topic, '-1')
-    while id and is_gone(id, topic) do
-      if budget == 0 then
-        return false
-      end
-      budget = budget - 1
-      call('RPOP', ready_lists .. topic)
-      count_skipped(topic, id)
-      id = call('LINDEX', ready_lists .. topic, '-1')
-    end
-    if not id then
-      call('UNLINK', prefix .. 'withdrawn:' .. topic)
-    end
-  end
-  return true
+local function activity(topic, ready)
+  local idle = call('ZCOUNT', prefix .. 'idle:' .. topic, now, '+inf')
+  local done, failed = number_in('totals', 'done:' .. topic), number_in('totals', 'failed:' .. topic)
+  return { ready > 0 and oldest_ready(topic), done, failed, idle, lib.controls.of(topic) }
 end
 
 proceed_when_full()
-local more = reclaim()
-more = promote() or more
-commit_holds()
-commit_waiting()
-announce_arrivals()
-if more or not clear_fronts() or not tally_is_current() then
+local more = lib.promote.everything()
+commit()
+for _, topic in ipairs(more and {} or topics) do
+  clear_list(topic)
+  clear_ranked(topic)
+end
+conclude()
+if (more or budget == 0 or not lib.recount()) and ARGV[1] == 'exact' then
   return cmsgpack.pack(false)
 end
 
 local results = {}
-for i, topic in ipairs(ARGV) do
-  results[i] = {
-    math.max(number_in(delayed, topic), 0),
-    math.max(call('LLEN', ready_lists .. topic) - number_in(prefix .. 'withdrawn:' .. topic, ''), 0),
-    number_in(prefix .. 'reserved_counts', topic),
+for i, topic in ipairs(topics) do
+  local ready = math.max(call('LLEN', ready_lists .. topic) - number_in('withdrawn:' .. topic, ''), 0)
+    + call('ZCARD', prefix .. 'ranked:' .. topic) + call('ZCARD', prefix .. 'behind:' .. topic)
+  local counts = {
+    math.max(number_in('delayed_counts', topic), 0) + number_in('ranked_counts', topic),
+    ready,
+    number_in('reserved_counts', topic),
     call('ZCARD', prefix .. 'dead:' .. topic),
-    number_in(expired, topic),
+    number_in('expired_counts', topic),
   }
+  results[i] = { counts, ARGV[2] == '1' and activity(topic, ready) }
 end
 return cmsgpack.pack(results)

@@ -1,5 +1,5 @@
--- Deletes, releases or buries reserved jobs. See lib/settle.lua for the arguments and the result.
-local results = settle()
-commit_holds()
-announce_arrivals()
+-- Deletes, releases or buries reserved jobs.
+-- Arguments: a count of jobs, then those of lib/settling.lua, which also gives the result.
+local results = lib.settling(tonumber(next_arg()))
+conclude()
 return answer(results)

@@ -1,19 +1,26 @@
 -- Entering and leaving the ranks of idle consumers.
+local rest = {}
 
 -- Consumers renew their entry well within this, so only dead ones lapse.
 local IDLE_SECONDS = 30
 
-local function earliest_score(key)
-  return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]) or math.huge
+local function earliest_score(name)
+  return tonumber(call('ZRANGE', prefix .. name, '0', '0', 'WITHSCORES')[2]) or math.huge
 end
 
-local function current_timekeeper()
-  local value = call('GET', timekeeper)
-  return value and cmsgpack.unpack(value)
+-- When something next falls due, in any topic.
+function rest.next_time()
+  local in_milliseconds = math.min(earliest_score('leases') + 1, earliest_score('recurring'))
+  return math.min(earliest_score('job_pool'), earliest_score('ranked_pool'), earliest_score('alarms'), in_milliseconds / 1000)
+end
+
+local function may_keep_time()
+  local value = call('GET', prefix .. 'timekeeper')
+  return not value or cmsgpack.unpack(value) == session
 end
 
 -- Returns the seconds that the timekeeper is to sleep, or false to every other consumer.
-local function start_resting(topics, was_idle)
+function rest.start(topics, was_idle)
   local function enter(set)
     call('ZREMRANGEBYSCORE', set, '-inf', now)
     call('ZADD', set, now + IDLE_SECONDS, session)
@@ -24,29 +31,30 @@ local function start_resting(topics, was_idle)
     enter(prefix .. 'idle:' .. topic)
   end
   -- A newcomer takes over: it is the one consumer known to be alive.
-  if was_idle and (current_timekeeper() or session) ~= session then
+  if was_idle and not may_keep_time() then
     return false
   end
   -- Original clients wake nobody, so the timekeeper looks every second.
-  local alarm = math.min(now + 1, earliest_score(pool), earliest_score(leases) / 1000 + 0.001)
-  alarm = math.max(alarm, now)
-  appoint(session, alarm)
+  local alarm = math.max(math.min(now + 1, rest.next_time()), now)
+  lib.idle.appoint(session, alarm)
   return alarm - now
 end
 
-local function stop_resting(topics)
+function rest.stop(topics)
   call('ZREM', prefix .. 'idle', session)
   for _, topic in ipairs(topics) do
     call('ZREM', prefix .. 'idle:' .. topic, session)
     -- This consumer may have been woken for a job that it now leaves behind.
-    arrivals[topic] = arrivals[topic] or 1
+    lib.idle.expect(topic, 0)
   end
-  if (current_timekeeper() or session) == session then
-    local successor = wake_one(prefix .. 'idle')
+  if may_keep_time() then
+    local successor = lib.idle.wake_one(prefix .. 'idle')
     if successor then
-      appoint(successor, now)
+      lib.idle.appoint(successor, now)
     else
-      call('DEL', timekeeper)
+      call('DEL', prefix .. 'timekeeper')
     end
   end
 end
+
+return rest

@@ -1,51 +1,92 @@
--- Puts stored jobs into the pool or a ready list. Changes are gathered, and written by
--- `commit_waiting`, so that a batch costs a few commands.
+-- Puts plain jobs into the pool or a ready list.
+local waiting = {}
 
 -- The step between the scores of one batch: the finest that a double keeps until the year 2106.
-local TICK = 2 ^ -21
+waiting.TICK = 2 ^ -21
 
-local pool_entries, for_ready, arrivals = {}, {}, {}
-local pool_changes, pool_times = {}, {}
+local pool_entries, pool_changes, pool_times, for_ready, ready_times = {}, {}, {}, {}, {}
 local earliest, ticks, pool_is_behind = math.huge, 0, nil
 
+-- A time just after `due`, and after those given before.
+function waiting.tick(due)
+  ticks = ticks + 1
+  -- A whole second marks a job of an original client.
+  if (due + ticks * waiting.TICK) % 1 == 0 then
+    ticks = ticks + 1
+  end
+  return due + ticks * waiting.TICK
+end
+
 -- Notes that a job of `topic` entered (1) or left (-1) the pool.
-local function tally(topic, due, change)
+function waiting.tally(topic, due, change)
   pool_changes[topic] = (pool_changes[topic] or 0) + change
   local n = #pool_times
   pool_times[n + 1], pool_times[n + 2], pool_times[n + 3] = topic, due, change
 end
 
 local function add_to_pool(id, topic, due)
-  ticks = ticks + 1
-  -- A whole second marks a job of an original client.
-  if (due + ticks * TICK) % 1 == 0 then
-    ticks = ticks + 1
-  end
-  due = due + ticks * TICK
+  due = waiting.tick(due)
   local n = #pool_entries
   pool_entries[n + 1], pool_entries[n + 2] = due, id
   earliest = math.min(earliest, due)
-  tally(topic, due, 1)
+  waiting.tally(topic, due, 1)
 end
 
-local function schedule(id, topic, due)
+-- Lines a job up for `enqueue`.
+function waiting.line_up(id, topic, due)
+  local ids = for_ready[topic]
+  if ids then
+    ids[#ids + 1] = id
+  else
+    for_ready[topic] = { id }
+  end
+  ready_times[id] = due
+end
+
+function waiting.schedule(id, topic, due)
   if due <= now then
     if pool_is_behind == nil then
       pool_is_behind = call('ZRANGEBYSCORE', pool, '-inf', now, 'LIMIT', '0', '1')[1] ~= nil
     end
     -- Skipping the pool is safe only when it holds no job that fell due first.
     if not pool_is_behind then
-      return append(for_ready, topic, id)
+      return waiting.line_up(id, topic, waiting.tick(now))
     end
   end
   add_to_pool(id, topic, math.max(due, now))
 end
 
--- `side` is LPUSH for the back of the line and RPUSH for its front.
-local function enqueue(side, groups)
-  for topic, ids in pairs(groups) do
+-- Whether any of a topic's jobs are due and wait.
+function waiting.has_ready(topic)
+  return call('EXISTS', ready_lists .. topic, prefix .. 'ranked:' .. topic, prefix .. 'behind:' .. topic) > 0
+end
+
+-- Each new name pays for checking two old ones, which keeps the set near the number of topics in use.
+function waiting.register(topic)
+  local topics = prefix .. 'ready_topics'
+  if try('SADD', topics, topic) == 1 then
+    for _, other in ipairs(call('SRANDMEMBER', topics, '2')) do
+      if not waiting.has_ready(other) then
+        call('SREM', topics, other)
+      end
+    end
+  end
+end
+
+-- Writes the jobs that are lined up. `side` is LPUSH for the back of the line and RPUSH for its front.
+function waiting.enqueue(side)
+  if not next(for_ready) then
+    return
+  end
+  -- Ranked jobs take their turns among these by time, so each needs its own then.
+  local dated = call('EXISTS', prefix .. 'ranked_jobs') == 1 and 1 or DATED
+  for topic, ids in pairs(for_ready) do
     if type(try(side, ready_lists .. topic, unpack(ids))) == 'number' then
-      arrivals[topic] = (arrivals[topic] or 0) + #ids
+      for i = side == 'LPUSH' and #ids or 0, 1, -dated do
+        call('HSET', buckets .. ids[i], 'due', ready_times[ids[i]])
+      end
+      waiting.register(topic)
+      lib.idle.expect(topic, #ids)
     else
       -- Foreign data has the list's key. The jobs wait in the pool until it is gone.
       for _, id in ipairs(ids) do
@@ -53,6 +94,7 @@ local function enqueue(side, groups)
       end
     end
   end
+  for_ready = {}
 end
 
 local function commit_tallies(recount)
@@ -74,11 +116,8 @@ local function commit_tallies(recount)
   pool_changes, pool_times = {}, {}
 end
 
-local function commit_waiting()
-  if next(for_ready) then
-    enqueue('LPUSH', for_ready)
-    for_ready = {}
-  end
+function waiting.commit()
+  waiting.enqueue('LPUSH')
   if pool_entries[1] then
     -- An entry that was there already belonged to a job that expired in the pool.
     local overwritten = #pool_entries / 2 - call('ZADD', pool, unpack(pool_entries))
@@ -86,21 +125,12 @@ local function commit_waiting()
     pool_entries = {}
   end
   if pool_times[1] then
-    local state = call('MGET', prefix .. 'recount', timekeeper)
+    local state = call('MGET', prefix .. 'recount', prefix .. 'timekeeper')
     commit_tallies(state[1])
     if state[2] then
-      local consumer, alarm = cmsgpack.unpack(state[2])
-      if earliest < alarm then
-        appoint(consumer, earliest)
-        wake(consumer)
-      end
+      lib.idle.set_alarm(earliest, state[2])
     end
   end
 end
 
--- Last in a script, so that nobody is woken for a job that the script itself took.
-local function announce_arrivals()
-  for topic, jobs in pairs(arrivals) do
-    wake_consumers(topic, jobs)
-  end
-end
+return waiting

@@ -1,0 +1,53 @@
+-- `lib.NAME` is what lib/NAME.lua returns. Each is built on first use, since building every function
+-- at every call would cost as much as a call's commands.
+local lib = {}
+
+local function milliseconds(seconds)
+  return string.format('%d', math.ceil(seconds * 1000))
+end
+
+-- Redis checks only a script's first write against maxmemory, and lets any deletion pass.
+local function proceed_when_full()
+  call('DEL', prefix .. 'none')
+end
+
+-- The topic of a plain job; false when its hash has expired, is a ranked job's, or is no hash.
+local function topic_of(id)
+  local topic = try('HGET', buckets .. id, 'topic')
+  return type(topic) == 'string' and topic
+end
+
+local function add_to(counts, field, amount)
+  if amount ~= 0 and call('HINCRBY', counts, field, amount) == 0 then
+    call('HDEL', counts, field)
+  end
+end
+
+-- Running totals start again each week, so that topics that fall out of use leave nothing behind.
+local function add_to_total(field, amount)
+  local totals = prefix .. 'totals'
+  if try('HINCRBY', totals, field, amount) == amount and call('TTL', totals) < 0 then
+    call('EXPIRE', totals, '604800')
+  end
+end
+
+-- The pieces gather their changes, so that a batch costs a few commands. This writes them.
+local function commit()
+  if rawget(lib, 'holds') then
+    lib.holds.commit()
+  end
+  if rawget(lib, 'ranked') then
+    lib.ranked.commit()
+  end
+  if rawget(lib, 'waiting') then
+    lib.waiting.commit()
+  end
+end
+
+-- Last in a script, so that nobody is woken for a job that the script itself took.
+local function conclude()
+  commit()
+  if rawget(lib, 'idle') then
+    lib.idle.announce()
+  end
+end

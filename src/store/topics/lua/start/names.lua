@@ -1,0 +1,10 @@
+-- What every script of this store starts with. KEYS[1] is the pool; all other keys share its prefix.
+local call, try = redis.call, redis.pcall
+local pool = KEYS[1]
+local prefix = string.sub(pool, 1, -9)
+local buckets, ready_lists = prefix .. 'job_bucket:', prefix .. 'ready_queue:'
+
+-- Entries that one script looks at: about a millisecond of work for each step of a job's life.
+local BATCH = 250
+-- One in this many jobs of a ready list notes when it fell due, which tells the list's age.
+local DATED = 32
