@@ -88,7 +88,7 @@ proptest! {
     #[test]
     fn options_that_are_accepted_can_be_read_back(json in mutated(OPTIONS)) {
         if let Ok(options) = serde_json::from_slice::<Options>(&json) {
-            let read = Options::from_stored(&options.stored());
+            let read = Options::from_stored(options.stored().as_bytes());
             prop_assert_eq!((read.key, read.priority, read.tries), (options.key, options.priority, options.tries));
             prop_assert_eq!(read.backoff.is_some(), options.backoff.is_some());
         }

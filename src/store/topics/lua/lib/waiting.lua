@@ -79,7 +79,7 @@ function waiting.enqueue(side)
     return
   end
   -- Ranked jobs take their turns among these by time, so each needs its own then.
-  local dated = call('EXISTS', prefix .. 'ranked_jobs') == 1 and 1 or DATED
+  local dated = (rawget(lib, 'ranked') or call('EXISTS', prefix .. 'ranked_jobs') == 1) and 1 or DATED
   for topic, ids in pairs(for_ready) do
     if type(try(side, ready_lists .. topic, unpack(ids))) == 'number' then
       for i = side == 'LPUSH' and #ids or 0, 1, -dated do
