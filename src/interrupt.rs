@@ -60,14 +60,23 @@ impl Interrupt for Stop {
 
 /// Sleeps until `deadline`, the interrupt, or data on `socket`. Returns whether there is data.
 pub(crate) fn sleep(deadline: Instant, socket: Option<BorrowedFd<'_>>, interrupt: &dyn Interrupt) -> bool {
+    sleep_on_any(deadline, socket.as_slice(), interrupt).is_some()
+}
+
+/// As [`sleep`]. Returns the position of the first socket that has data.
+pub(crate) fn sleep_on_any(
+    deadline: Instant,
+    sockets: &[BorrowedFd<'_>],
+    interrupt: &dyn Interrupt,
+) -> Option<usize> {
     while !interrupt.is_set() {
-        let descriptors = socket.into_iter().chain(interrupt.descriptor());
+        let descriptors = sockets.iter().copied().chain(interrupt.descriptor());
         let mut watched: Vec<_> = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
         match poll(&mut watched, left.as_ref()) {
             Err(Errno::INTR) => interrupt.on_signal(),
-            _ => return socket.is_some() && !watched[0].revents().is_empty(),
+            _ => return watched[..sockets.len()].iter().position(|socket| !socket.revents().is_empty()),
         }
     }
-    false
+    None
 }

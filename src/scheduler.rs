@@ -8,6 +8,8 @@ use crate::{Job, Result};
 
 /// Original clients wake nobody, so no consumer sleeps longer than this.
 pub const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// The longest time between looks, since a look also renews the consumer's place among the idle.
+pub(crate) const LONGEST_REST: Duration = Duration::from_secs(20);
 
 /// What one look at a store found.
 #[derive(Debug, Default)]
@@ -83,8 +85,6 @@ fn rest(
     deadline: Instant,
     take: Take<'_>,
 ) -> Result<()> {
-    // A look also renews the consumer's place among the idle.
-    const LONGEST_REST: Duration = Duration::from_secs(20);
     let end = deadline.min(Instant::now() + next_due.unwrap_or(LONGEST_REST));
     loop {
         let woken = consumer.sleep(end.min(Instant::now() + LONGEST_SLEEP))?;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use delayer::redis::{Address, Endpoint};
 use delayer::store::think_redis::ThinkRedis;
-use delayer::store::topics::Topics;
-use delayer::{Queue, time};
+use delayer::{Queue, Store, store, time};
 
 use crate::connection::{Borrowed, Connection};
 use crate::error::{Error, Result, free, guard};
@@ -84,19 +83,13 @@ impl Config<'_> {
 
     fn open(&self) -> Result<Queue> {
         let endpoint = self.endpoint()?;
-        match self.store {
-            store if store == StoreKind::Topics as u32 => {
-                let store = Topics::new(endpoint);
-                store.connect()?;
-                Ok(Queue::new(Arc::new(store)))
-            }
-            store if store == StoreKind::ThinkQueue as u32 => {
-                let store = ThinkRedis::new(endpoint);
-                store.connect()?;
-                Ok(Queue::new(Arc::new(store)))
-            }
-            store => Err(Error::invalid(&format!("{store} is not a delayer_store"))),
-        }
+        let store: Arc<dyn Store> = match self.store {
+            kind if kind == StoreKind::Topics as u32 => store::open(endpoint)?,
+            kind if kind == StoreKind::ThinkQueue as u32 => Arc::new(ThinkRedis::new(endpoint)),
+            kind => return Err(Error::invalid(&format!("{kind} is not a delayer_store"))),
+        };
+        store.connect()?;
+        Ok(Queue::new(store))
     }
 }
 

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use delayer::redis::Endpoint;
 use delayer::store::think_redis::ThinkRedis;
-use delayer::store::topics::Topics;
-use delayer::{Queue, Result, Store};
+use delayer::{Queue, Result, Store, store};
 
 /// An app that makes up settings without end gets its connections closed, not hoarded.
 const MAX_KEPT: usize = 64;
@@ -16,34 +15,39 @@ const MAX_KEPT: usize = 64;
 type Open<S> = HashMap<Endpoint, (Arc<S>, Queue)>;
 
 thread_local! {
-    static TOPICS: RefCell<Open<Topics>> = RefCell::default();
+    static TOPICS: RefCell<Open<dyn Store>> = RefCell::default();
     static THINK: RefCell<Open<ThinkRedis>> = RefCell::default();
 }
 
 /// A queue with a live connection.
 pub fn connect(endpoint: Endpoint) -> Result<Queue> {
-    let (store, queue) = TOPICS.with_borrow_mut(|open| find(open, endpoint, Topics::new));
+    let open_new = |endpoint| store::open(endpoint).map(|store| (store.clone(), Queue::new(store)));
+    let (store, queue) = TOPICS.with_borrow_mut(|open| find(open, endpoint, open_new))?;
     store.connect().map(|()| queue)
 }
 
 pub fn connect_think(endpoint: Endpoint) -> Result<(Arc<ThinkRedis>, Queue)> {
-    let (store, queue) = THINK.with_borrow_mut(|open| find(open, endpoint, ThinkRedis::new));
+    let open_new = |endpoint| {
+        let store = Arc::new(ThinkRedis::new(endpoint));
+        Ok((store.clone(), Queue::new(store)))
+    };
+    let (store, queue) = THINK.with_borrow_mut(|open| find(open, endpoint, open_new))?;
     store.connect().map(|()| (store, queue))
 }
 
-fn find<S: Store + 'static>(
+fn find<S: ?Sized>(
     open: &mut Open<S>,
     endpoint: Endpoint,
-    new: fn(Endpoint) -> S,
-) -> (Arc<S>, Queue) {
+    open_new: fn(Endpoint) -> Result<(Arc<S>, Queue)>,
+) -> Result<(Arc<S>, Queue)> {
     if open.len() > MAX_KEPT {
         open.retain(|_, (_, queue)| queue.is_shared());
     }
-    let make = |endpoint: &Endpoint| {
-        let store = Arc::new(new(endpoint.clone()));
-        (store.clone(), Queue::new(store))
-    };
-    open.entry(endpoint).or_insert_with_key(make).clone()
+    if let Some(found) = open.get(&endpoint) {
+        return Ok(found.clone());
+    }
+    let made = open_new(endpoint.clone())?;
+    Ok(open.entry(endpoint).or_insert(made).clone())
 }
 
 /// A fatal error skips Rust's destructors, and would leave leases renewing for ever.

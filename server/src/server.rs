@@ -6,8 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use delayer::ErrorKind;
-use delayer::store::topics::Topics;
+use delayer::{ErrorKind, store};
 use futures_util::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -36,7 +35,7 @@ async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
     let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
     let pid_file = PidFile::claim(&config)?;
-    let shared = Shared { topics: Arc::new(Topics::new(config.redis.clone())), alerts: Alerts::default() };
+    let shared = Shared { topics: store::open(config.redis.clone())?, alerts: Alerts::default() };
     // A Redis that is away will come back, but a wrong password stays wrong.
     if let Some(error) =
         shared.topics.promote().err().filter(|error| error.kind() == ErrorKind::Authentication)

@@ -1,18 +1,20 @@
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use redis::{Parser, RedisError, Value};
 use rustls::ClientConnection;
 
+use super::greeting::{self, Server};
 use super::socket::Socket;
-use super::{Address, Endpoint, tls};
+use super::{Address, Endpoint, Request, tls};
 use crate::{Error, ErrorKind, Result, Uninterrupted, interrupt};
 
 /// A logged-in connection. After an error it is out of step, and must be dropped.
 pub(super) struct Connection {
-    endpoint: Arc<Endpoint>,
+    pub endpoint: Arc<Endpoint>,
+    pub server: Server,
     socket: Socket,
     tls: Option<Box<ClientConnection>>,
     parser: Parser,
@@ -24,53 +26,34 @@ impl Connection {
             let kind = if is_timeout(&error) { ErrorKind::Timeout } else { ErrorKind::Connection };
             Error::new(kind, format!("cannot connect to Redis at {endpoint}: {error}"))
         };
-        let mut socket = Socket::connect(endpoint).map_err(unreachable)?;
-        let tls = match &endpoint.address {
-            Address::Tcp { host, tls: true, .. } => {
-                let mut client = tls::client(host).map_err(unreachable)?;
-                client.complete_io(&mut socket).map_err(unreachable)?;
-                Some(Box::new(client))
-            }
+        let mut tls = match &endpoint.address {
+            Address::Tcp { host, tls: true, .. } => Some(Box::new(endpoint.tls.client(host)?)),
             _ => None,
         };
-        let mut connection = Self { endpoint: endpoint.clone(), socket, tls, parser: Parser::new() };
-        connection.log_in()?;
+        let mut socket = Socket::connect(endpoint).map_err(unreachable)?;
+        if let Some(tls) = &mut tls {
+            tls.complete_io(&mut socket).map_err(|error| unreachable(tls::explain(error)))?;
+        }
+        let (parser, server) = (Parser::new(), Server::default());
+        let mut connection = Self { endpoint: endpoint.clone(), server, socket, tls, parser };
+        connection.server = greeting::greet(&mut connection)?;
         Ok(connection)
     }
 
-    fn log_in(&mut self) -> Result<()> {
-        let endpoint = self.endpoint.clone();
-        let mut commands = redis::pipe();
-        if endpoint.password.is_some() || endpoint.username.is_some() {
-            commands
-                .cmd("AUTH")
-                .arg(&endpoint.username)
-                .arg(endpoint.password.as_deref().unwrap_or_default());
-        }
-        // Either one shows at once whether a password is missing.
-        match endpoint.database {
-            0 => commands.cmd("PING"),
-            database => commands.cmd("SELECT").arg(database),
-        };
-        self.send(&commands.get_packed_pipeline())?;
-        for command in commands.cmd_iter() {
-            let Value::ServerError(error) = self.receive()? else { continue };
-            let name = command.args_iter().next();
-            let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
-            if name == Some(redis::Arg::Simple(b"AUTH")) && !text.contains("max number of clients") {
-                // An unknown command is quoted back with its arguments.
-                let text = text.split(", with args").next().unwrap_or_default();
-                return Err(Error::new(
-                    ErrorKind::Authentication,
-                    format!("Redis at {endpoint} refused the login: {text}"),
-                ));
-            }
-            // A user who may not PING has logged in all the same.
-            if !(name == Some(redis::Arg::Simple(b"PING")) && error.code() == "NOPERM") {
-                return Err(refusal(&endpoint, &error));
-            }
-        }
-        Ok(())
+    pub fn exchange(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
+        self.send(&request.packed)?;
+        (0..request.replies).map(|_| self.receive()).collect()
+    }
+
+    /// For commands that block for up to the endpoint's timeout before Redis starts to answer.
+    pub fn exchange_slowly(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
+        self.allow(self.endpoint.timeout * 2 + Duration::from_secs(1))?;
+        let replies = self.exchange(request)?;
+        self.allow(self.endpoint.timeout).map(|()| replies)
+    }
+
+    fn allow(&self, timeout: Duration) -> Result<()> {
+        self.socket.inner.set_read_timeout(Some(timeout)).map_err(|error| self.broken(&error.into()))
     }
 
     pub fn send(&mut self, commands: &[u8]) -> Result<()> {
@@ -122,23 +105,4 @@ impl Connection {
 
 fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock)
-}
-
-/// The one place where Redis's error replies become ours.
-pub(super) fn refusal(endpoint: &Endpoint, error: &redis::ServerError) -> Error {
-    let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
-    // Before version 7, an error inside a script comes wrapped in ERR.
-    let says = |code: &str| error.code() == code || text.contains(&format!("-{code} "));
-    let kind = if says("OOM") {
-        ErrorKind::Full
-    } else if says("NOAUTH") || says("WRONGPASS") {
-        ErrorKind::Authentication
-    } else if ["LOADING", "READONLY", "MASTERDOWN"].into_iter().any(says) {
-        // These pass, and a new connection may reach the new primary.
-        ErrorKind::Connection
-    } else {
-        ErrorKind::Server
-    };
-    let advice = if kind == ErrorKind::Full { "is out of memory" } else { "refused" };
-    Error::new(kind, format!("Redis at {endpoint} {advice}: {text}"))
 }

@@ -3,11 +3,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use url::Url;
-
-use super::{Lent, Transport};
-use crate::{Error, Result, time};
+use super::{Durability, Lent, Tls, Transport};
+use crate::{Error, Result};
 
 const DEFAULT_PORT: u16 = 6379;
 
@@ -17,16 +14,41 @@ pub enum Address {
     Unix(PathBuf),
 }
 
+/// What is at an endpoint's address. `others` are more addresses of the same kind.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Topology {
+    Single,
+    /// A sentinel, which knows the primary called `name`. Sentinels have a login of their own.
+    Sentinel {
+        others: Vec<Address>,
+        name: String,
+        username: Option<Vec<u8>>,
+        password: Option<Vec<u8>>,
+    },
+    /// Any node of a Redis Cluster.
+    Cluster {
+        others: Vec<Address>,
+    },
+}
+
 /// Where a Redis is and how to log in. It prints without its password.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     pub address: Address,
+    pub topology: Topology,
     pub database: u32,
     pub username: Option<Vec<u8>>,
     pub password: Option<Vec<u8>>,
     pub connect_timeout: Duration,
     /// How long a reply may take. Waiting for a job does not count.
     pub timeout: Duration,
+    /// How long a call waits for a primary to take it. `patience.rs` has the defaults.
+    pub failover_timeout: Option<Duration>,
+    pub tls: Tls,
+    /// What a push waits for.
+    pub durability: Durability,
+    /// On a Cluster, whether a push looks for its id in the topics of other shards.
+    pub ids_span_topics: bool,
     /// Goes before every key, so that several apps can share a database.
     pub key_prefix: String,
     /// Whether to poll briefly for a reply before sleeping, for as long as that pays.
@@ -57,6 +79,10 @@ impl Address {
         let port = if port == 0 { DEFAULT_PORT } else { port };
         Ok(Self::Tcp { host: host.trim_matches(['[', ']']).to_owned(), port, tls })
     }
+
+    pub(super) fn has_tls(&self) -> bool {
+        matches!(self, Self::Tcp { tls: true, .. })
+    }
 }
 
 impl Endpoint {
@@ -65,11 +91,16 @@ impl Endpoint {
     pub fn new(address: Address) -> Self {
         Self {
             address,
+            topology: Topology::Single,
             database: 0,
             username: None,
             password: None,
             connect_timeout: Self::DEFAULT_TIMEOUT,
             timeout: Self::DEFAULT_TIMEOUT,
+            failover_timeout: None,
+            tls: Tls::default(),
+            durability: Durability::default(),
+            ids_span_topics: true,
             key_prefix: String::new(),
             busy_wait: true,
             lent: None,
@@ -81,58 +112,13 @@ impl Endpoint {
         Self { lent: Some(Lent(transport)), ..Self::new(Address::Unix(PathBuf::new())) }
     }
 
-    /// Reads `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, with settings in the query.
-    /// Errors quote nothing from the URL, since a typo can put the password anywhere in it.
-    pub fn from_url(url: &str) -> Result<Self> {
-        let url = Url::parse(url.trim())
-            .map_err(|error| Error::invalid(format!("the URL is malformed: {error}")))?;
-        let mut endpoint = match url.scheme() {
-            scheme @ ("redis" | "rediss" | "valkey" | "valkeys") => {
-                let scheme = if matches!(scheme, "rediss" | "valkeys") { "tls" } else { "tcp" };
-                let host = format!("{scheme}://{}", url.host_str().unwrap_or_default());
-                let mut endpoint = Self::new(Address::from_host(&host, url.port().unwrap_or(0))?);
-                match url.path().trim_matches('/') {
-                    "" => {}
-                    database => endpoint.set("db", database)?,
-                }
-                endpoint
-            }
-            "unix" | "redis+unix" => {
-                Self::new(Address::Unix(percent_decode_str(url.path()).decode_utf8_lossy().as_ref().into()))
-            }
-            _ => return Err(Error::invalid("the URL must start with redis://, rediss:// or unix://")),
-        };
-        if url.fragment().is_some() {
-            return Err(Error::invalid("the URL has a #; write it as %23"));
-        }
-        let decoded = |part: &str| (!part.is_empty()).then(|| percent_decode_str(part).collect());
-        endpoint.username = Some(url.username()).and_then(decoded);
-        endpoint.password = url.password().and_then(decoded);
-        url.query_pairs().try_for_each(|(name, value)| endpoint.set(&name, &value))?;
-        Ok(endpoint)
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.topology, Topology::Cluster { .. })
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        let not_a_number = || Error::invalid(format!("the URL's {name} is not a valid number"));
-        let timeout = || -> Result<Duration> {
-            Ok(time::limit(name, value.parse().map_err(|_| not_a_number())?)?
-                .unwrap_or(Self::DEFAULT_TIMEOUT))
-        };
-        match name {
-            "db" => self.database = value.parse().map_err(|_| not_a_number())?,
-            "user" => self.username = Some(value.into()),
-            "pass" => self.password = Some(value.into()),
-            "timeout" => self.timeout = timeout()?,
-            "connect_timeout" => self.connect_timeout = timeout()?,
-            "key_prefix" => self.key_prefix = value.to_owned(),
-            "busy_wait" => self.busy_wait = !matches!(value, "0" | "false"),
-            _ => {
-                return Err(Error::invalid(
-                    "the URL has an unknown setting; known are db, user, pass, timeout, connect_timeout, key_prefix and busy_wait",
-                ));
-            }
-        }
-        Ok(())
+    /// The same settings, for another server of the topology.
+    pub(super) fn at(&self, address: Address) -> Self {
+        Self { address, ..self.clone() }
     }
 }
 
@@ -150,45 +136,5 @@ impl fmt::Display for Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self}/{}", self.database)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_url_carries_every_setting() {
-        let endpoint =
-            Endpoint::from_url("rediss://app:p%40ss@[::1]:7000/3?timeout=0.5&key_prefix=shop:").unwrap();
-        assert_eq!(endpoint.address, Address::Tcp { host: "::1".into(), port: 7000, tls: true });
-        assert_eq!((endpoint.username.unwrap(), endpoint.password.unwrap()), (b"app".into(), b"p@ss".into()));
-        assert_eq!(
-            (endpoint.database, endpoint.timeout.as_millis(), &*endpoint.key_prefix),
-            (3, 500, "shop:")
-        );
-    }
-
-    #[test]
-    fn sockets_are_named_as_phpredis_names_them() {
-        let socket = Address::Unix("/run/redis.sock".into());
-        assert_eq!(Address::from_host("/run/redis.sock", 6379).unwrap(), socket);
-        assert_eq!(Address::from_host("unix:///run/redis.sock", 0).unwrap(), socket);
-        assert_eq!(Endpoint::from_url("unix:///run/redis.sock?db=2").unwrap().address, socket);
-    }
-
-    #[test]
-    fn errors_never_quote_the_password() {
-        for url in [
-            "redis://:hunter2/x@host",
-            "redis://h?hunter2",
-            "hunter2://h",
-            "redis://h/hunter2",
-            "redis://h#hunter2",
-        ] {
-            let error = Endpoint::from_url(url).unwrap_err().to_string();
-            assert!(!error.contains("hunter2"), "{error}");
-        }
-        assert!(!Address::from_host("redis://:hunter2@h", 0).unwrap_err().to_string().contains("hunter2"));
     }
 }

@@ -1,14 +1,31 @@
 //! Talking to Redis. A store builds a [`Request`] and reads its reply; a [`Session`] carries it.
 
 mod connection;
+mod discovery;
+mod document;
+mod durability;
 mod endpoint;
+mod greeting;
+mod listener;
+mod nodes;
+mod patience;
+mod pool;
+mod refusal;
 mod request;
+mod scatter;
 mod session;
+pub(crate) mod slot;
 mod socket;
 mod tls;
 mod transport;
+mod url;
 
-pub use endpoint::{Address, Endpoint};
+pub use document::Document;
+pub use durability::Durability;
+pub use endpoint::{Address, Endpoint, Topology};
+pub(crate) use patience::without_patience;
+pub(crate) use pool::Pool;
 pub(crate) use request::{Request, Script, Unless, decode, due_argument};
-pub(crate) use session::{CallId, Pool, Session};
+pub(crate) use session::{CallId, Session};
+pub use tls::Tls;
 pub use transport::{Lent, Transport};

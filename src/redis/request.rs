@@ -63,6 +63,15 @@ impl<'a> Request<'a> {
         Self { script: Some(script), ..Self::plain(commands) }
     }
 
+    pub fn has_script(&self) -> bool {
+        self.script.is_some()
+    }
+
+    /// The same request in other words.
+    pub fn reworded<'c>(&self, commands: impl IntoIterator<Item = &'c Cmd>) -> Self {
+        Self { script: self.script, ..Self::plain(commands) }
+    }
+
     /// What to send first when Redis does not know the script.
     pub fn loader(&self) -> Option<Request<'static>> {
         self.script.map(|script| Request::plain([&*redis::cmd("SCRIPT").arg("LOAD").arg(&script.source)]))

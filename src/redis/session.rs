@@ -1,22 +1,18 @@
-//! Connections that are reused, come back after a failure and never cross a fork.
+//! One caller's calls: each is sent to its primary until it is answered.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::mem;
+use std::sync::Arc;
 
-use once_cell::sync::Lazy;
 use redis::Value;
 
-use super::connection::{Connection, refusal};
-use super::{Endpoint, Request};
-use crate::process::{PerProcess, lock};
-use crate::{ErrorKind, Interrupt, Result, interrupt, random_id};
-
-/// The pauses before each new try of a request whose connection broke.
-const RETRY_PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(250)];
-/// Sessions kept for reuse; any more are closed after their call.
-const MAX_RESTING: usize = 64;
-/// How often a consumer on the caller's connection asks whether it was woken.
-const LENT_POLL: Duration = Duration::from_millis(50);
+use super::connection::Connection;
+use super::listener::Listener;
+use super::nodes::Nodes;
+use super::patience::Patience;
+use super::refusal::{NEEDS_CLUSTER_URL, first_error, refusal, says};
+use super::slot::{self, Words};
+use super::{Endpoint, Pool, Request};
+use crate::{Error, ErrorKind, Result, random_id};
 
 /// Names one call to a script, so that Redis recognises it when it is sent again.
 #[derive(Clone, Debug)]
@@ -37,60 +33,59 @@ impl CallId {
     }
 }
 
-pub(crate) struct Pool {
-    endpoint: Arc<Endpoint>,
-    resting: PerProcess<Mutex<Vec<Line>>>,
-}
-
-struct Line {
+/// What outlasts a session, for the next one to use.
+pub(super) struct Line {
     last_call: CallId,
     connection: Option<Connection>,
-    /// A second connection, blocked on the list that wakes this session.
-    listener: Option<Listener>,
+    pub listeners: Vec<Listener>,
 }
 
-struct Listener {
-    connection: Connection,
-    blocked_on: Option<Vec<u8>>,
+impl Line {
+    pub fn new() -> Self {
+        Self { last_call: CallId::first(), connection: None, listeners: Vec::new() }
+    }
 }
 
 /// One caller's use of the pool.
 pub(crate) struct Session<'a> {
-    pool: &'a Pool,
-    line: Line,
+    pub(super) pool: &'a Pool,
+    pub(super) line: Line,
+    /// A signal handler ran during one of its calls.
+    pub(super) signalled: bool,
 }
 
-impl Pool {
-    pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint: Arc::new(endpoint), resting: PerProcess::default() }
-    }
+/// How one try of a request ended, where the connection held.
+enum Answer {
+    Replies(Vec<Value>),
+    Refused {
+        error: Error,
+        as_replica: bool,
+    },
+    /// It took effect, but not as durably as the endpoint asks.
+    Unconfirmed(Error),
+}
 
-    pub fn session(&self) -> Session<'_> {
-        let resting = lock(self.resting()).pop();
-        let mut line =
-            resting.unwrap_or_else(|| Line { last_call: CallId::first(), connection: None, listener: None });
+/// Whether a try is followed by the wait for replicas or the append-only file.
+#[derive(Clone, Copy, PartialEq)]
+enum Confirm {
+    No,
+    FirstTry,
+    Retry,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(pool: &'a Pool, mut line: Line) -> Self {
         // A signal during an earlier call is no reason to end this one.
         line.connection.as_mut().map(Connection::take_signal);
-        Session { pool: self, line }
+        Self { pool, line, signalled: false }
     }
 
-    fn resting(&self) -> &Mutex<Vec<Line>> {
-        // A lent connection often serves a single call. Sharing names keeps each from leaving a receipt.
-        static LENT: Lazy<PerProcess<Mutex<Vec<Line>>>> = Lazy::new(PerProcess::default);
-        if self.endpoint.lent.is_some() { LENT.get() } else { self.resting.get() }
-    }
-
-    /// Makes sure that there is a live connection, without a round trip when there is one.
-    pub fn connect(&self) -> Result<()> {
-        let mut session = self.session();
-        session.line.connection.take_if(|connection| connection.is_closed());
-        session.connect()
-    }
-}
-
-impl Session<'_> {
     pub fn name(&self) -> &str {
         &self.line.last_call.session
+    }
+
+    pub fn is_on_cluster(&self) -> bool {
+        self.pool.endpoint.is_cluster()
     }
 
     pub fn next_call(&mut self) -> CallId {
@@ -103,127 +98,173 @@ impl Session<'_> {
         self.line.last_call = CallId::first();
     }
 
-    /// Sends a request until it is answered, reconnecting as needed. It must be safe to repeat.
+    /// Sends a request until it is answered, reconnecting as needed. It must be safe to repeat, and on
+    /// a Cluster its keys must share a slot.
     pub fn execute(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
+        self.persist(request, false)
+    }
+
+    /// As `execute`, and then waits for what the endpoint's durability asks.
+    pub fn execute_durably(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
+        self.persist(request, self.pool.endpoint.durability.waits())
+    }
+
+    fn persist(&mut self, request: &Request<'_>, durably: bool) -> Result<Vec<Value>> {
+        let pool = self.pool;
         // A server that cannot be reached at all is reported at once.
-        self.connect()?;
-        let mut pauses = RETRY_PAUSES.into_iter();
+        match &pool.nodes {
+            Some(nodes) => nodes.discover()?,
+            None if pool.endpoint.expects_failovers() => {}
+            None => self.connect()?,
+        }
+        let words = pool.endpoint.is_cluster().then(|| Words::of(request));
+        let slot = words.as_ref().and_then(Words::key).map_or(pool.home, slot::of);
+        let guarded = words.filter(|_| request.has_script()).map(|words| request.reworded(&words.guarded()));
+        let request = guarded.as_ref().unwrap_or(request);
+
+        let mut patience = Patience::new(&pool.endpoint);
         loop {
-            match self.attempt(request) {
-                Err(error) if error.kind() == ErrorKind::Connection => {
-                    self.line.connection = None;
-                    std::thread::sleep(pauses.next().ok_or(error)?);
+            let confirm = match (durably, patience.is_retry()) {
+                (false, _) => Confirm::No,
+                (true, false) => Confirm::FirstTry,
+                (true, true) => Confirm::Retry,
+            };
+            let answer = match (&pool.endpoint.lent, &pool.nodes) {
+                (Some(lent), _) => converse(&pool.endpoint, request, |request| lent.exchange(request)),
+                (None, Some(nodes)) => self.try_primary(nodes, slot, request, confirm),
+                (None, None) => self.try_single(request, confirm),
+            };
+            match answer {
+                Ok(Answer::Replies(replies)) => return Ok(replies),
+                Ok(Answer::Unconfirmed(error)) => return Err(error),
+                Ok(Answer::Refused { error, as_replica }) => {
+                    patience.saw_failover |= as_replica && pool.has_met_primary();
+                    patience.endure(error)?;
                 }
-                result => return result,
+                Err(error) => patience.endure(error)?,
             }
         }
     }
 
-    fn attempt(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        let mut replies = self.exchange(request)?;
-        if first_error(&replies).is_some_and(|error| error.code() == "NOSCRIPT")
-            && let Some(loader) = request.loader()
-        {
-            self.attempt(&loader)?;
-            replies = self.exchange(request)?;
-        }
-        first_error(&replies).map(|error| refusal(&self.pool.endpoint, error)).map_or(Ok(replies), Err)
-    }
-
-    fn exchange(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        if let Some(lent) = &self.pool.endpoint.lent {
-            return lent.exchange(request);
-        }
+    fn try_single(&mut self, request: &Request<'_>, confirm: Confirm) -> Result<Answer> {
         self.connect()?;
         // Out of the line while in use, so that an error or a panic leaves none that is out of step.
         let mut connection = self.line.connection.take().expect("just connected");
-        connection.send(&request.packed)?;
-        let replies = (0..request.replies).map(|_| connection.receive()).collect::<Result<_>>()?;
-        self.line.connection = Some(connection);
-        Ok(replies)
+        let answer = self.try_on(&mut connection, request, confirm)?;
+        if answer.is_passing() {
+            // The name may lead to another server by now.
+            self.line.listeners.clear();
+        } else {
+            self.line.connection = Some(connection);
+        }
+        Ok(answer)
+    }
+
+    fn try_primary(
+        &mut self,
+        nodes: &Nodes,
+        slot: u16,
+        request: &Request<'_>,
+        confirm: Confirm,
+    ) -> Result<Answer> {
+        let node = nodes.primary(slot)?;
+        let tried = nodes.borrow(&node).and_then(|mut connection| {
+            connection.take_signal();
+            Ok((self.try_on(&mut connection, request, confirm)?, connection))
+        });
+        let (answer, connection) = tried.inspect_err(|_| nodes.lose(&node))?;
+        if !matches!(answer, Answer::Refused { as_replica: true, .. }) {
+            nodes.rest(connection);
+        }
+        if answer.is_passing() || matches!(answer, Answer::Unconfirmed(_)) {
+            nodes.doubt();
+        }
+        match answer {
+            // Its replica has taken its place.
+            Answer::Unconfirmed(error) if nodes.primary(slot)?.address != node.address => Err(error),
+            answer => Ok(answer),
+        }
+    }
+
+    fn try_on(
+        &mut self,
+        connection: &mut Connection,
+        request: &Request<'_>,
+        confirm: Confirm,
+    ) -> Result<Answer> {
+        let endpoint = connection.endpoint.clone();
+        // Such a node would stop the script half way, at its first command on keys of two slots.
+        if connection.server.is_cluster_node
+            && !endpoint.is_cluster()
+            && request.has_script()
+            && Words::of(request).key().and_then(slot::tag).is_none()
+        {
+            return Err(Error::new(ErrorKind::Server, format!("Redis at {endpoint} {NEEDS_CLUSTER_URL}")));
+        }
+        if confirm != Confirm::No {
+            endpoint.durability.check(connection)?;
+        }
+        let answer = converse(&endpoint, request, |request| connection.exchange(request))?;
+        self.signalled |= connection.take_signal();
+        if confirm == Confirm::No || !matches!(answer, Answer::Replies(_)) {
+            return Ok(answer);
+        }
+        let shortfall =
+            endpoint.durability.confirm(connection, (confirm == Confirm::Retry).then_some(request))?;
+        Ok(shortfall.map_or(answer, Answer::Unconfirmed))
+    }
+
+    pub(super) fn connect_anew_if_closed(&mut self) -> Result<()> {
+        self.line.connection.take_if(|connection| connection.is_closed());
+        self.connect()
     }
 
     fn connect(&mut self) -> Result<()> {
         if self.line.connection.is_none() && self.pool.endpoint.lent.is_none() {
-            self.line.connection = Some(Connection::open(&self.pool.endpoint)?);
+            let mut connection = self.pool.open()?;
+            self.signalled |= connection.take_signal();
+            self.line.connection = Some(connection);
         }
         Ok(())
-    }
-
-    /// Sleeps until `deadline` or the interrupt. Returns true when something is pushed to `list`.
-    ///
-    /// The timer is ours because Redis's fires only ten times a second. No job travels this way, so
-    /// the blocked command can stay in place from one sleep to the next.
-    pub fn sleep(&mut self, list: &[u8], deadline: Instant, interrupt: &dyn Interrupt) -> Result<bool> {
-        if self.pool.endpoint.lent.is_some() {
-            return self.poll(list, deadline, interrupt);
-        }
-        if self.line.connection.as_mut().is_some_and(Connection::take_signal) {
-            interrupt.on_signal();
-        }
-        let reusable =
-            |listener: &Listener| listener.blocked_on.as_deref().is_none_or(|blocked_on| blocked_on == list);
-        let mut listener = match self.line.listener.take().filter(reusable) {
-            Some(listener) => listener,
-            None => Listener { connection: Connection::open(&self.pool.endpoint)?, blocked_on: None },
-        };
-        if listener.blocked_on.is_none() {
-            // A broken listener counts as a wake-up: the look that follows finds out what is wrong.
-            if listener.connection.send(&redis::cmd("BLPOP").arg(list).arg(0).get_packed_command()).is_err() {
-                return Ok(true);
-            }
-            listener.blocked_on = Some(list.to_vec());
-        }
-        if listener.connection.take_signal() {
-            interrupt.on_signal();
-        }
-        let woken = interrupt::sleep(deadline, Some(listener.connection.descriptor()), interrupt);
-        if woken {
-            match listener.connection.receive() {
-                Ok(Value::ServerError(error)) if error.code() != "UNBLOCKED" => {
-                    return Err(refusal(&self.pool.endpoint, &error));
-                }
-                Ok(_) => listener.blocked_on = None,
-                Err(_) => return Ok(true),
-            }
-        }
-        self.line.listener = Some(listener);
-        Ok(woken)
-    }
-
-    /// A blocking command would keep the caller's only connection from everyone else.
-    fn poll(&mut self, list: &[u8], deadline: Instant, interrupt: &dyn Interrupt) -> Result<bool> {
-        let request = Request::plain([&*redis::cmd("LPOP").arg(list)]);
-        loop {
-            interrupt::sleep(deadline.min(Instant::now() + LENT_POLL), None, interrupt);
-            if interrupt.is_set() || Instant::now() >= deadline {
-                return Ok(false);
-            }
-            if self.execute(&request)? != [Value::Nil] {
-                return Ok(true);
-            }
-        }
     }
 }
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        let mut resting = lock(self.pool.resting());
-        if resting.len() < MAX_RESTING {
-            let line = &mut self.line;
-            resting.push(Line {
-                last_call: line.last_call.clone(),
-                connection: line.connection.take(),
-                listener: line.listener.take(),
-            });
-        }
+        let line = &mut self.line;
+        self.pool.rest(Line {
+            last_call: line.last_call.clone(),
+            connection: line.connection.take(),
+            listeners: mem::take(&mut line.listeners),
+        });
     }
 }
 
-fn first_error(replies: &[Value]) -> Option<&redis::ServerError> {
-    replies.iter().find_map(|reply| match reply {
-        Value::ServerError(error) => Some(error),
-        Value::Array(transaction) => first_error(transaction),
-        _ => None,
+impl Answer {
+    fn is_passing(&self) -> bool {
+        matches!(self, Self::Refused { error, .. } if error.kind() == ErrorKind::Connection)
+    }
+}
+
+/// Sends a request, and its script too where the server does not know it.
+fn converse(
+    endpoint: &Endpoint,
+    request: &Request<'_>,
+    mut exchange: impl FnMut(&Request<'_>) -> Result<Vec<Value>>,
+) -> Result<Answer> {
+    let mut replies = exchange(request)?;
+    if first_error(&replies).is_some_and(|error| error.code() == "NOSCRIPT")
+        && let Some(loader) = request.loader()
+    {
+        replies = exchange(&loader)?;
+        if first_error(&replies).is_none() {
+            replies = exchange(request)?;
+        }
+    }
+    Ok(match first_error(&replies) {
+        Some(error) => {
+            Answer::Refused { error: refusal(endpoint, error), as_replica: says(error, "READONLY") }
+        }
+        None => Answer::Replies(replies),
     })
 }

@@ -1,18 +1,29 @@
 //! Where jobs are kept. Every store passes the suite in `tests/core/conformance`.
 
+mod cluster;
 pub(crate) mod letter;
 pub mod survey;
 pub mod think_redis;
 pub mod think_sql;
 pub mod topics;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::lifecycle::Step;
+use crate::redis::Endpoint;
 use crate::{
     Activity, Control, Controls, Counts, Due, Error, Found, Interrupt, Job, Listed, NewJob, Pushed,
     Recurring, Result, Scheduled, State,
 };
+
+/// The topics store, in the form that the endpoint's topology needs. It connects on first use.
+pub fn open(endpoint: Endpoint) -> Result<Arc<dyn Store>> {
+    Ok(match endpoint.is_cluster() {
+        true => Arc::new(cluster::Cluster::new(endpoint)?),
+        false => Arc::new(topics::Topics::new(endpoint)),
+    })
+}
 
 /// A request for due jobs.
 #[derive(Clone, Copy)]
@@ -49,6 +60,16 @@ pub struct Page {
 /// Calls take batches; one job is a batch of one. Each job changes state atomically, and a result
 /// that is a list has an entry for each job given. Arguments are checked by [`crate::Queue`].
 pub trait Store: Send + Sync {
+    /// Fails when its Redis cannot be reached or refuses the login.
+    fn connect(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Promotes a batch of due jobs, for original consumers, which cannot. Returns how long until more are due.
+    fn promote(&self) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+
     /// Whether `push` honours [`crate::Options`].
     fn has_options(&self) -> bool {
         false

@@ -19,6 +19,7 @@ pub enum Cut {
 
 #[derive(Default)]
 struct Plan {
+    server_port: u16,
     writes: usize,
     cut: Option<(usize, Cut)>,
     down: bool,
@@ -36,9 +37,11 @@ impl Proxy {
     pub fn start(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { port: listener.local_addr().unwrap().port(), plan: Arc::default() };
+        proxy.lead_to(server_port);
         let plan = proxy.plan.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !plan.lock().unwrap().closed) {
+                let server_port = plan.lock().unwrap().server_port;
                 if !plan.lock().unwrap().down
                     && let Ok(server) = TcpStream::connect(("127.0.0.1", server_port))
                 {
@@ -48,6 +51,11 @@ impl Proxy {
             }
         });
         proxy
+    }
+
+    /// Sends new connections to another server.
+    pub fn lead_to(&self, server_port: u16) {
+        self.plan.lock().unwrap().server_port = server_port;
     }
 
     /// Cuts at the write with this number, counted from 0 and from now.

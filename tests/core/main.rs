@@ -3,3 +3,4 @@
 mod conformance;
 mod support;
 mod topics;
+mod topology;

@@ -1,9 +1,7 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use delayer::redis::Endpoint;
-use delayer::store::Take;
-use delayer::store::topics::Topics;
+use delayer::store::{self, Take};
 use delayer::{Counts, Due, Job, NewJob, Pushed, Queue, Reservation};
 
 pub const LONG: Duration = Duration::from_secs(600);
@@ -14,7 +12,11 @@ pub fn millis(count: u64) -> Duration {
 }
 
 pub fn topics_at(port: u16) -> Queue {
-    Queue::new(Arc::new(Topics::new(Endpoint::from_url(&format!("redis://127.0.0.1:{port}")).unwrap())))
+    open(&format!("redis://127.0.0.1:{port}"))
+}
+
+pub fn open(url: &str) -> Queue {
+    Queue::new(store::open(Endpoint::from_url(url).unwrap()).unwrap())
 }
 
 pub fn job<'a>(id: &'a str, body: &'a str, delay: Duration) -> NewJob<'a> {

@@ -22,12 +22,13 @@ class RedisConnector extends \think\queue\connector\Redis
         $this->blockFor = $config['block_for'] ?? null;
         $this->store = new Store();
         $this->store->openRedis((object) [
+            'url' => $config['url'] ?? null,
             'host' => $config['host'] ?? '127.0.0.1',
             'port' => $config['port'] ?? null,
             'password' => $config['password'] ?? null,
             'database' => $config['select'] ?? null,
             'connect_timeout' => max(0, (float) ($config['timeout'] ?? 0)),
-            'timeout' => max(0, (float) ini_get('default_socket_timeout')),
+            'timeout' => empty($config['url']) ? max(0, (float) ini_get('default_socket_timeout')) : null,
             'busy_wait' => $config['busy_wait'] ?? null,
         ], $this->retryAfter);
         unset($this->redis);
@@ -36,6 +37,9 @@ class RedisConnector extends \think\queue\connector\Redis
     /** The stock phpredis client, for code that reaches for it. */
     public function __get(string $name): mixed
     {
+        if ($name === 'redis' && !empty($this->config['url'])) {
+            throw new \LogicException('A queue connection with a url has no phpredis client');
+        }
         return $name === 'redis' ? $this->redis = parent::__make($this->config)->redis : null;
     }
 

@@ -1,6 +1,7 @@
 //! A client's properties as an endpoint.
 
-use delayer::redis::{Address, Endpoint};
+use delayer::Error;
+use delayer::redis::{Address, Endpoint, Tls, Topology};
 use ext_php_rs::types::Zval;
 
 use crate::arguments::{limit, text, whole};
@@ -71,6 +72,11 @@ pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
 
 /// The argument of `PhpRedis::connect`.
 pub fn for_phpredis(endpoint: &Endpoint) -> Result<Zval> {
+    if endpoint.topology != Topology::Single || endpoint.tls != Tls::default() {
+        return Err(
+            Error::invalid("there is no $_driver for a URL with Sentinel, Cluster or TLS settings").into()
+        );
+    }
     let (host, port) = match &endpoint.address {
         Address::Tcp { host, port, tls } => {
             (format!("{}{host}", if *tls { "tls://" } else { "" }), i64::from(*port))

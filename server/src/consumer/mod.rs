@@ -12,7 +12,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use delayer::store::topics::Topics;
 use delayer::{Counts, Store};
 use serde::Serialize;
 use tokio::sync::watch;
@@ -60,7 +59,7 @@ trait Duty: Send + Sync {
 
 #[derive(Clone)]
 pub struct Shared {
-    pub topics: Arc<Topics>,
+    pub topics: Arc<dyn Store>,
     pub alerts: Alerts,
 }
 
@@ -74,8 +73,7 @@ pub async fn run(
     let Spec { name, consumers, warning, work } = spec;
     let duty: Arc<dyn Duty> = match work {
         Work::Callback(callback) => {
-            let topics: Arc<dyn Store> = shared.topics;
-            Arc::new(callbacks::Callbacks::start(&name, *callback, *consumers.end(), topics)?)
+            Arc::new(callbacks::Callbacks::start(&name, *callback, *consumers.end(), shared.topics)?)
         }
         Work::Command(command) => Arc::new(command::Supervised::new(&name, command)),
     };

@@ -14,15 +14,18 @@ pub(super) struct QueueConsumer<'a> {
     session: Session<'a>,
     take: Take<'a>,
     lease: Duration,
-    wake_list: Vec<u8>,
+    /// One for all queues; or, on a Cluster, where a script reaches only its own slot, one for each.
+    wake_lists: Vec<Vec<u8>>,
     /// For each queue, whether it knows this consumer as idle.
     idle: Vec<bool>,
 }
 
 impl<'a> QueueConsumer<'a> {
     pub fn new(session: Session<'a>, take: Take<'a>, lease: Duration) -> Self {
-        let wake_list = key(take.topics[0], &format!(":wake:{}", session.name()));
-        Self { session, take, lease, wake_list, idle: vec![false; take.topics.len()] }
+        let owners = if session.is_on_cluster() { take.topics } else { &take.topics[..1] };
+        let wake_lists =
+            owners.iter().map(|topic| key(topic, &format!(":wake:{}", session.name()))).collect();
+        Self { session, take, lease, wake_lists, idle: vec![false; take.topics.len()] }
     }
 
     fn look_at(&mut self, position: usize, max: usize, will_wait: bool) -> Result<Look> {
@@ -31,7 +34,7 @@ impl<'a> QueueConsumer<'a> {
         command
             .arg(max)
             .arg(self.lease.as_secs_f64())
-            .arg(&self.wake_list)
+            .arg(self.wake_lists.get(position).unwrap_or(&self.wake_lists[0]))
             .arg(self.idle[position])
             .arg(will_wait);
         let replies = self.session.execute(&Request::script(&TAKE, [&command]))?;
@@ -112,6 +115,7 @@ impl Consumer for QueueConsumer<'_> {
     }
 
     fn sleep(&mut self, deadline: Instant) -> Result<bool> {
-        self.session.sleep(&self.wake_list, deadline, self.take.interrupt)
+        let lists: Vec<_> = self.wake_lists.iter().map(Vec::as_slice).collect();
+        self.session.sleep_on_any(&lists, deadline, self.take.interrupt)
     }
 }

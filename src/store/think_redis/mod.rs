@@ -73,10 +73,6 @@ impl ThinkRedis {
         Self { pool: Pool::new(endpoint) }
     }
 
-    pub fn connect(&self) -> Result<()> {
-        self.pool.connect()
-    }
-
     /// Gives delayed payloads another due time. Those that are no longer delayed are left alone.
     pub fn reschedule(&self, topic: &[u8], payloads: &[&[u8]], due: Due) -> Result<Vec<bool>> {
         let due = due.checked()?;
@@ -132,6 +128,10 @@ fn apply(session: &mut Session<'_>, topic: &[u8], moves: &[Move<'_>]) -> Result<
 }
 
 impl Store for ThinkRedis {
+    fn connect(&self) -> Result<()> {
+        self.pool.connect()
+    }
+
     fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
         let mut session = self.pool.session();
         for run in jobs.chunk_by(|a, b| (a.topic, a.due) == (b.topic, b.due)) {
@@ -145,7 +145,7 @@ impl Store for ThinkRedis {
                         attempts => command.arg(payload::with_attempts(job.body, attempts)),
                     };
                 }
-                session.execute(&Request::script(&PUSH, [&command]))?;
+                session.execute_durably(&Request::script(&PUSH, [&command]))?;
             }
         }
         Ok(vec![Pushed::Added; jobs.len()])

@@ -13,7 +13,12 @@ impl Survey for ThinkRedis {
     }
 
     fn discover(&self, cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
-        let (keys, next) = survey::scan(&mut self.pool.session(), b"{queues:", cursor)?;
+        // The primaries are searched in turn. The cursor's remainder says whose turn it is.
+        let primaries = self.pool.each_primary()?;
+        let count = primaries.len().max(1) as u64;
+        let (turn, pool) = (cursor % count, primaries.get((cursor % count) as usize).unwrap_or(&self.pool));
+        let (keys, next) = survey::scan(&mut pool.session(), b"{queues:", cursor / count)?;
+        let next = if next == 0 { (turn + 1) % count } else { next * count + turn };
         let name = |key: &Vec<u8>| {
             let ends = ["}", "}:delayed", "}:reserved", "}:dead", "}:idle"];
             ends.iter().find_map(|end| Some(key.strip_suffix(end.as_bytes())?.to_vec()))

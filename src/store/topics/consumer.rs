@@ -50,7 +50,7 @@ struct Detail<'a> {
     options: &'a [u8],
 }
 
-pub(super) struct TopicConsumer<'a> {
+pub(crate) struct TopicConsumer<'a> {
     store: &'a Topics,
     session: Session<'a>,
     take: Take<'a>,
@@ -77,6 +77,10 @@ impl<'a> TopicConsumer<'a> {
             idle: false,
             recurring_due: false,
         }
+    }
+
+    pub fn session(&self) -> &Session<'a> {
+        &self.session
     }
 
     fn call(&mut self, id: &CallId, max: usize, was_idle: bool, will_wait: bool) -> Result<Look> {

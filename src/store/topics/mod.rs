@@ -16,7 +16,9 @@ use std::time::{Duration, SystemTime};
 use redis::Cmd;
 use serde::de::DeserializeOwned;
 
-use self::consumer::{TopicConsumer, UnansweredPops};
+pub(super) use self::consumer::TopicConsumer;
+use self::consumer::UnansweredPops;
+pub(super) use self::scripts::{MARK, REMOVE_MARKED};
 use super::{Page, Settlement, Store, Take};
 use crate::lifecycle::Step;
 use crate::process::PerProcess;
@@ -47,27 +49,18 @@ pub struct Topics {
 impl Topics {
     /// Connects on first use.
     pub fn new(endpoint: Endpoint) -> Self {
+        let prefix = format!("{}delayer:", endpoint.key_prefix);
+        Self::on(Pool::new(endpoint), prefix)
+    }
+
+    pub(super) fn on(pool: Pool, prefix: String) -> Self {
         Self {
-            prefix: format!("{}delayer:", endpoint.key_prefix),
-            pool_key: format!("{}{KEY_JOB_POOL}", endpoint.key_prefix).into(),
-            pool: Pool::new(endpoint),
+            pool_key: format!("{prefix}job_pool").into(),
+            prefix,
+            pool,
             eviction: eviction::Eviction::default(),
             unanswered_pops: PerProcess::default(),
         }
-    }
-
-    /// Fails when Redis cannot be reached or refuses the login.
-    pub fn connect(&self) -> Result<()> {
-        self.pool.connect()
-    }
-
-    /// Promotes a batch of due jobs, for original consumers, which cannot. Returns how long until more are due.
-    pub fn promote(&self) -> Result<Option<Duration>> {
-        let (seconds, recurring_due): (Unless<f64>, bool) = self.read(&scripts::PROMOTE, |_| ())?;
-        if recurring_due {
-            recurring::push_due(self)?;
-        }
-        seconds.into_option().map(|seconds| time::duration("pause", seconds)).transpose()
     }
 
     fn key(&self, family: &str, name: &[u8]) -> Vec<u8> {
@@ -111,6 +104,18 @@ impl Topics {
 }
 
 impl Store for Topics {
+    fn connect(&self) -> Result<()> {
+        self.pool.connect()
+    }
+
+    fn promote(&self) -> Result<Option<Duration>> {
+        let (seconds, recurring_due): (Unless<f64>, bool) = self.read(&scripts::PROMOTE, |_| ())?;
+        if recurring_due {
+            recurring::push_due(self)?;
+        }
+        seconds.into_option().map(|seconds| time::duration("pause", seconds)).transpose()
+    }
+
     fn has_options(&self) -> bool {
         true
     }

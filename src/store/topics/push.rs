@@ -19,7 +19,7 @@ pub(super) fn push(store: &Topics, mut jobs: &[NewJob<'_>]) -> Result<Vec<Pushed
         let batch = jobs.split_off(..batch_length(jobs)).unwrap_or_default();
         let evicts = store.eviction.threatens(&mut session)?;
         let commands = commands(store, &session.next_call(), batch, evicts);
-        let codes: Vec<u8> = decode(&session.execute(&Request::script(&scripts::PUSH, &commands))?)?;
+        let codes: Vec<u8> = decode(&session.execute_durably(&Request::script(&scripts::PUSH, &commands))?)?;
         results.extend(codes.into_iter().map(|code| match code {
             0 => Pushed::Added,
             1 => Pushed::Moved,

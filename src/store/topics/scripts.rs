@@ -53,3 +53,5 @@ script!(PEEK = "lua/peek.lua" after);
 script!(FIND = "lua/find.lua" after);
 script!(TOPICS = "lua/topics.lua" after);
 script!(RECURRENCES = "lua/recurrences.lua" after);
+script!(MARK = "../cluster/lua/mark.lua" after);
+script!(REMOVE_MARKED = "../cluster/lua/remove_marked.lua" after RECEIPT);

@@ -3,6 +3,7 @@
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant, SystemTime};
 
+use delayer::Store;
 use delayer::lifecycle::Step;
 use delayer::redis::Endpoint;
 use delayer::store::topics::Topics;

@@ -10,10 +10,17 @@ final class RedisServer
     public readonly Directory $directory;
     private $socket;
 
-    public function __construct(private array $arguments = [], private ?string $password = null)
-    {
+    /** @param ?string $sentinel a configuration, which makes it a sentinel */
+    public function __construct(
+        private array $arguments = [],
+        private ?string $password = null,
+        private ?string $sentinel = null,
+    ) {
         $this->port = Process::freePort();
         $this->directory = new Directory();
+        if ($sentinel !== null) {
+            file_put_contents("{$this->directory->path}/sentinel.conf", $sentinel);
+        }
         $this->start();
     }
 
@@ -22,11 +29,12 @@ final class RedisServer
         $this->kill();
         $this->process = new Process([
             getenv('DELAYER_REDIS_SERVER') ?: 'redis-server',
+            ...($this->sentinel === null ? [] : ['sentinel.conf', '--sentinel']),
             ...['--bind', '127.0.0.1', '--port', $this->port, '--save', '', '--unixsocket', $this->socketPath()],
             ...($this->password === null ? [] : ['--requirepass', $this->password]),
             ...$this->arguments,
         ], $this->directory->path);
-        $this->process->waitFor('eady to accept connections');
+        $this->process->waitFor($this->sentinel === null ? 'eady to accept connections' : 'Sentinel ID is');
         $this->socket = stream_socket_client("tcp://127.0.0.1:{$this->port}");
         if ($this->password !== null) {
             $this->run('AUTH', $this->password);

@@ -1,0 +1,24 @@
+//! For how long a shard has been failing the consumers of this process.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::process::{PerProcess, lock};
+
+/// The first and the latest failure.
+#[derive(Default)]
+pub(super) struct Outage(PerProcess<Mutex<Option<(Instant, Instant)>>>);
+
+impl Outage {
+    /// Notes a failure. Returns whether a failover, given `patience`, could still explain it.
+    pub fn may_pass(&self, patience: Duration) -> bool {
+        let (mut failures, now) = (lock(self.0.get()), Instant::now());
+        let ongoing = failures.filter(|(_, latest)| now - *latest <= patience * 2);
+        let (first, _) = *failures.insert((ongoing.map_or(now, |(first, _)| first), now));
+        now - first < patience
+    }
+
+    pub fn end(&self) {
+        *lock(self.0.get()) = None;
+    }
+}

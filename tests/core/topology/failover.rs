@@ -1,0 +1,104 @@
+//! Calls that are made while the primary changes wait for the new one.
+
+use std::thread;
+
+use delayer::lifecycle::Step;
+use delayer::{ErrorKind, Queue};
+use delayer_testkit::{Cluster, Proxy, RedisServer, Sentinels, eventually};
+
+use super::*;
+use crate::support::*;
+
+/// `fail` is to let the replica catch up, and then to take the primary of topic `t` away.
+fn work_goes_on_through(queue: &Queue, fail: impl FnOnce()) {
+    push(queue, "held", NOW);
+    let held = reserve(queue, NOW, LONG).unwrap();
+    push(queue, "delayed", LONG);
+    thread::scope(|scope| {
+        let alone = scope.spawn(|| pop_from(queue, &["e"], 1, PATIENCE));
+        let among_others = scope.spawn(|| pop_from(queue, &["high", "t"], 1, PATIENCE));
+        thread::sleep(millis(200));
+        fail();
+        push_to(queue, "e", "first", NOW);
+        push_to(queue, "t", "second", millis(50));
+        assert_eq!([alone.join().unwrap(), among_others.join().unwrap()], [["first"], ["second"]]);
+    });
+    assert!(held.settle(&Step::Delete).unwrap());
+    assert_eq!(counts(queue), [1, 0, 0, 0, 0]);
+}
+
+#[test]
+fn sentinels_replace_a_dead_primary() {
+    let mut all = Sentinels::start(&[]);
+    let queue = open(&format!("{}/3?failover_timeout=100", all.url()));
+    all.sentinels[0].kill();
+    work_goes_on_through(&queue, || {
+        all.servers[1].catch_up_with(&all.servers[0]);
+        all.servers[0].kill();
+    });
+    assert_says(&all.servers[1].run::<String>(&["INFO", "keyspace"]), "db3:");
+
+    all.sentinels.iter_mut().for_each(RedisServer::kill);
+    thread::sleep(millis(200));
+    push(&queue, "with no sentinel left", NOW);
+    assert_eq!(pop_ids(&queue, 9), ["with no sentinel left"]);
+}
+
+#[test]
+fn a_deposed_primary_that_still_takes_writes_is_left() {
+    let all = Sentinels::start(&[]);
+    work_goes_on_through(&open(&all.url()), || {
+        all.servers[1].catch_up_with(&all.servers[0]);
+        all.switch_over();
+        thread::sleep(millis(200));
+    });
+    let has_held_job = |server: &RedisServer| server.run::<bool>(&["HEXISTS", "delayer:holds", "held"]);
+    assert!(!has_held_job(&all.servers[1]), "the job was deleted on the new primary");
+}
+
+#[test]
+fn a_cluster_replaces_a_primary_that_hangs() {
+    let mut cluster = Cluster::start(3, &["--cluster-node-timeout", "1500"]);
+    let primary = cluster.owner("{223}");
+    let replica = cluster.add_replica(primary);
+    work_goes_on_through(&open(&format!("{}?timeout=1&failover_timeout=100", cluster.url())), || {
+        cluster.nodes[replica].catch_up_with(&cluster.nodes[primary]);
+        cluster.nodes[primary].process().signal(libc::SIGSTOP);
+    });
+}
+
+#[test]
+fn a_primary_that_turns_read_only_is_followed_behind_its_address() {
+    let [old, new] = [(); 2].map(|()| RedisServer::start(&[]));
+    new.follow(&old);
+    let address = Proxy::start(old.port);
+    thread::scope(|scope| {
+        work_goes_on_through(&topics_at(address.port), || {
+            new.catch_up_with(&old);
+            new.run::<()>(&["REPLICAOF", "NO", "ONE"]);
+            old.follow(&new);
+            // As a name in DNS does, the address lags behind, and open connections stay as they are.
+            scope.spawn(|| {
+                thread::sleep(millis(1000));
+                address.lead_to(new.port);
+            });
+        });
+    });
+}
+
+#[test]
+fn a_lone_address_is_waited_for_only_on_request() {
+    let mut redis = RedisServer::start(&[]);
+    let [patient, brief] =
+        ["100", "0.5"].map(|seconds| open(&format!("{}?failover_timeout={seconds}", redis.url())));
+    redis.kill();
+    for queue in [topics_at(redis.port), brief] {
+        assert_eq!(queue.push(&[job("a", "x", NOW)]).unwrap_err().kind(), ErrorKind::Connection);
+    }
+    thread::scope(|scope| {
+        scope.spawn(|| push(&patient, "b", NOW));
+        thread::sleep(millis(600));
+        redis.restart();
+    });
+    assert_eq!(eventually("the job", || pop_ids(&patient, 9).pop()), "b");
+}

@@ -1,0 +1,217 @@
+//! What spans the shards of a Cluster. Topics `t` and `e` share a shard; `a`, `high` and `low` have others.
+
+use std::sync::Barrier;
+use std::thread;
+
+use delayer::lifecycle::Step;
+use delayer::{ErrorKind, Options, Recurring, Schedule, State};
+use delayer_testkit::{Cluster, eventually};
+
+use super::*;
+use crate::support::*;
+
+#[test]
+fn a_cluster_is_one_store() {
+    let mut cluster = Cluster::start(3, &[]);
+    topics_spread_and_apps_stay_apart(&cluster);
+    let checks = [
+        an_id_names_one_job_in_all_shards,
+        racing_pushes_of_one_id_never_leave_none,
+        lookups_and_windows_need_only_the_id,
+        a_recurring_name_is_in_one_shard,
+        urgency_holds_across_shards,
+        a_batch_is_answered_in_its_order,
+    ];
+    for (number, check) in checks.iter().enumerate() {
+        check(&open(&format!("{}?key_prefix=check{number}:", cluster.url())));
+    }
+    a_consumer_is_woken_by_each_shard(&cluster);
+    wrong_urls_are_named(&cluster);
+    a_dead_primary_stops_only_its_own_topics(&mut cluster);
+}
+
+fn topics_spread_and_apps_stay_apart(cluster: &Cluster) {
+    let [shop, blog, pinned] =
+        ["shop:", "blog:", "{one}"].map(|prefix| open(&format!("{}?key_prefix={prefix}", cluster.url())));
+    let topics: Vec<_> = (0..160).map(|number| format!("topic-{number}")).collect();
+    let jobs: Vec<_> = topics.iter().map(|topic| job_in(topic, topic, LONG)).collect();
+    let jobs_by_node = |pattern| {
+        cluster.nodes.iter().map(|node| node.run::<Vec<String>>(&["KEYS", pattern]).len()).collect::<Vec<_>>()
+    };
+    shop.push(&jobs).unwrap();
+    assert_eq!(
+        jobs_by_node("*").iter().sum::<usize>(),
+        jobs_by_node("shop:delayer:{*}:*").iter().sum::<usize>()
+    );
+    let spread = jobs_by_node("*job_bucket*");
+    assert!(spread.iter().all(|jobs| (40..=70).contains(jobs)), "{spread:?}");
+    assert_eq!(blog.remove(b"", &[b"topic-7"]).unwrap(), [false]);
+    assert_eq!(shop.remove(b"", &[b"topic-7"]).unwrap(), [true]);
+    pinned.push(&jobs).unwrap();
+    assert!(jobs_by_node("{one}*job_bucket*").contains(&160));
+}
+
+fn an_id_names_one_job_in_all_shards(queue: &Queue) {
+    let all = ["t", "a", "high", "low"];
+    assert_eq!(push_to(queue, "t", "x", LONG), Pushed::Added);
+    assert_eq!(push_to(queue, "high", "x", NOW), Pushed::Moved);
+    assert_eq!(push_to(queue, "t", "x", NOW), Pushed::Added);
+    assert_eq!(queue.counts(b"high").unwrap(), Default::default());
+    let held = reserve(queue, NOW, LONG).unwrap();
+
+    let unique = Options { unique: Some(NOW), ..Options::default() };
+    assert_eq!(
+        queue.push(&[NewJob { options: &unique, ..job_in("a", "x", NOW) }]).unwrap(),
+        [Pushed::Ignored]
+    );
+    assert_eq!(push_to(queue, "low", "x", NOW), Pushed::Added);
+    assert!(!held.settle(&Step::Release(Due::NOW)).unwrap());
+    assert_eq!(pop_from(queue, &all, 9, NOW), ["x"]);
+
+    let again_and_again = [job_in("t", "y", LONG), job_in("a", "y", LONG), job_in("t", "y", NOW)];
+    assert_eq!(queue.push(&again_and_again).unwrap(), [Pushed::Added, Pushed::Moved, Pushed::Moved]);
+    let _held = reserve(queue, NOW, LONG).unwrap();
+    push_to(queue, "low", "z", LONG);
+    assert_eq!(queue.remove(b"", &[b"z", b"none", b"y", b"z"]).unwrap(), [true, false, true, false]);
+    assert!(all.iter().all(|topic| queue.counts(topic.as_bytes()).unwrap() == Default::default()));
+}
+
+fn racing_pushes_of_one_id_never_leave_none(queue: &Queue) {
+    let (topics, ids, together) = (["t", "high", "low"], numbered(200), Barrier::new(3));
+    queue.push(&ids.iter().map(|id| job_in("t", id, NOW)).collect::<Vec<_>>()).unwrap();
+    thread::scope(|scope| {
+        for topic in topics {
+            let (ids, together) = (&ids, &together);
+            scope.spawn(move || {
+                for id in ids {
+                    together.wait();
+                    (0..3).for_each(|_| _ = push_to(queue, topic, id, NOW));
+                }
+            });
+        }
+    });
+    let left = pop_from(queue, &topics, 9999, NOW);
+    assert_eq!(ids.iter().find(|id| !left.contains(id)), None);
+}
+
+fn lookups_and_windows_need_only_the_id(queue: &Queue) {
+    let found = |id: &[u8]| {
+        queue.find(b"", id).unwrap().map(|found| (String::from_utf8(found.topic).unwrap(), found.state))
+    };
+    let (urgent, window) =
+        (Options { priority: 5, ..Options::default() }, Options { unique: Some(LONG), ..Options::default() });
+    queue.push(&[NewJob { options: &urgent, ..job_in("low", "x", LONG) }]).unwrap();
+    assert_eq!((found(b"x"), found(b"none")), (Some(("low".into(), State::Delayed)), None));
+    assert_eq!(push_to(queue, "t", "x", LONG), Pushed::Moved);
+    assert_eq!(queue.reschedule(b"", &[b"none", b"x"], Due::NOW).unwrap(), [false, true]);
+    let held = reserve(queue, NOW, LONG).unwrap();
+    assert_eq!(found(b"x"), Some(("t".into(), State::Reserved)));
+    held.settle(&Step::Bury("no".into())).unwrap();
+    assert_eq!(found(b"x"), Some(("t".into(), State::Dead)));
+
+    let once = |topic| queue.push(&[NewJob { options: &window, ..job_in(topic, "y", NOW) }]).unwrap()[0];
+    assert_eq!(once("high"), Pushed::Added);
+    assert_eq!(pop_from(queue, &["high"], 9, NOW), ["y"]);
+    assert_eq!(once("a"), Pushed::Ignored);
+    assert_eq!(queue.remove(b"", &[b"y"]).unwrap(), [false]);
+    assert_eq!(once("a"), Pushed::Added);
+    assert!([&b"a"[..], b"t"].iter().all(|topic| queue.topics().unwrap().contains(&topic.to_vec())));
+}
+
+fn a_recurring_name_is_in_one_shard(queue: &Queue) {
+    let set = |topic: &str, every| {
+        queue
+            .set_recurring(&Recurring::new("report", Schedule::Every(every), topic.as_bytes(), b"x"))
+            .unwrap()
+    };
+    for _ in 0..20 {
+        thread::scope(|scope| {
+            ["t", "high"].into_iter().for_each(|topic| _ = scope.spawn(move || set(topic, LONG)))
+        });
+        assert_eq!(queue.recurring().unwrap().len(), 1);
+    }
+    set("low", millis(1000));
+    assert_eq!(
+        queue.recurring().unwrap().iter().map(|job| &job.recurring.topic[..]).collect::<Vec<_>>(),
+        [b"low"]
+    );
+    assert!(pop_from(queue, &["t", "low"], 1, PATIENCE)[0].starts_with("report@"));
+    assert_eq!([(); 2].map(|()| queue.delete_recurring("report").unwrap()), [true, false]);
+}
+
+fn urgency_holds_across_shards(queue: &Queue) {
+    for max in [1, 2, 9] {
+        for (topic, delay) in [("low", NOW), ("e", NOW), ("high", millis(1)), ("t", NOW)] {
+            push_to(queue, topic, topic, delay);
+        }
+        thread::sleep(millis(5));
+        let taken: Vec<_> =
+            (0..4).flat_map(|_| pop_from(queue, &["t", "high", "a", "e", "low"], max, NOW)).collect();
+        assert_eq!(taken, ["t", "high", "e", "low"]);
+    }
+}
+
+fn a_batch_is_answered_in_its_order(queue: &Queue) {
+    let (ids, topics) = (numbered(1200), ["t", "high", "low"]);
+    let jobs: Vec<_> =
+        ids.iter().zip(topics.iter().cycle()).map(|(id, topic)| job_in(topic, id, NOW)).collect();
+    let every_fifth: Vec<_> = ids.iter().step_by(5).map(|id| job_in("a", id, LONG)).collect();
+    queue.push(&every_fifth).unwrap();
+    let expected: Vec<_> =
+        (0..1200).map(|n| if n % 5 == 0 { Pushed::Moved } else { Pushed::Added }).collect();
+    assert_eq!(queue.push(&jobs).unwrap(), expected);
+    assert_eq!(queue.counts(b"a").unwrap().delayed, 0);
+
+    let mut held = queue.reserve(Take::now(&topics.map(str::as_bytes), 2000), LONG).unwrap();
+    held.sort_by_key(|held| held.job().id.clone());
+    held.iter().step_by(7).for_each(|held| assert!(held.settle(&Step::Delete).unwrap()));
+    let steps: Vec<_> = held.iter().map(|held| (held, &Step::Delete)).collect();
+    assert_eq!(queue.settle(&steps).unwrap(), (0..1200).map(|n| n % 7 != 0).collect::<Vec<_>>());
+}
+
+/// A consumer that is woken has had its blocked command answered; one that only polls has not.
+fn a_consumer_is_woken_by_each_shard(cluster: &Cluster) {
+    let (queue, topics) = (open(&cluster.url()), ["t", "high", "low"]);
+    let blocked = || cluster.nodes.iter().map(|node| node.info("blocked_clients")).sum::<u64>();
+    let keys =
+        |pattern| cluster.nodes.iter().flat_map(|node| node.run::<Vec<String>>(&["KEYS", pattern])).count();
+    for (topic, delay) in [("t", NOW), ("high", millis(30)), ("low", NOW)] {
+        thread::scope(|scope| {
+            let consumer = scope.spawn(|| pop_from(&queue, &topics, 1, PATIENCE));
+            eventually("the consumer", || (keys("delayer:*:idle") == 3 && blocked() >= 3).then_some(()));
+            push_to(&queue, topic, topic, delay);
+            assert_eq!(consumer.join().unwrap(), [topic]);
+        });
+        assert_eq!(keys("delayer:*:idle*") + keys("delayer:*:timekeeper"), 0, "it has left every shard");
+    }
+    assert_eq!(keys("delayer:*:wake:*"), 0);
+}
+
+fn wrong_urls_are_named(cluster: &Cluster) {
+    let sizes = || {
+        cluster
+            .nodes
+            .iter()
+            .map(|node| node.run::<Vec<String>>(&["KEYS", "*secret-job*"]).len())
+            .sum::<usize>()
+    };
+    for node in &cluster.nodes {
+        assert_says(&refusal(&node.url()), "is a node of a Cluster; use a URL such as redis+cluster://");
+    }
+    assert_eq!(sizes(), 0);
+    let empty_braces =
+        delayer::redis::Endpoint::from_url(&format!("{}?key_prefix={{}}", cluster.url())).unwrap();
+    assert_says(&delayer::store::open(empty_braces).err().unwrap().to_string(), "empty braces");
+}
+
+fn a_dead_primary_stops_only_its_own_topics(cluster: &mut Cluster) {
+    let url = format!("{}?key_prefix=dead:&failover_timeout=1", cluster.url());
+    let (queue, apart) = (open(&url), open(&format!("{url}&ids_span_topics=0")));
+    let primary = cluster.owner("{223}");
+    cluster.nodes[primary].kill();
+    assert_eq!(queue.push(&[job_in("low", "a", NOW)]).unwrap_err().kind(), ErrorKind::Connection);
+    push_to(&apart, "low", "b", millis(100));
+    assert_eq!(pop_from(&queue, &["t", "low"], 9, PATIENCE), ["b"]);
+    let error = queue.pop(Take { wait: PATIENCE, ..Take::now(&[b"t", b"low"], 1) }).unwrap_err();
+    assert_says(&error.to_string(), &cluster.nodes[primary].port.to_string());
+}

@@ -1,0 +1,92 @@
+//! TLS with a private authority and a client certificate.
+
+use std::fs;
+
+use delayer_testkit::{Certificates, RedisServer, eventually, free_port};
+
+use super::*;
+use crate::support::*;
+
+/// Also listens without TLS, for the test's own commands.
+fn secure(files: &Certificates, more: &[&str]) -> (RedisServer, u16) {
+    let port = free_port();
+    let arguments = files.redis_arguments(port);
+    (
+        RedisServer::start(
+            &arguments.iter().map(String::as_str).chain(more.iter().copied()).collect::<Vec<_>>(),
+        ),
+        port,
+    )
+}
+
+fn settings(files: &Certificates) -> [String; 3] {
+    [("ca_file", "ca.pem"), ("cert_file", "client.pem"), ("key_file", "client.key")]
+        .map(|(name, file)| format!("{name}={}", files.path(file)))
+}
+
+fn works(url: &str) {
+    let queue = open(url);
+    queue.push(&[job("a", &"x".repeat(100_000), millis(30))]).unwrap();
+    assert_eq!(reserve(&queue, PATIENCE, LONG).unwrap().job().body.len(), 100_000);
+}
+
+#[test]
+fn both_sides_prove_who_they_are() {
+    let (files, strangers) = (Certificates::make(), Certificates::make());
+    let ((redis, port), [ca, cert, key]) = (secure(&files, &[]), settings(&files));
+    let [other_ca, other_cert, other_key] = settings(&strangers);
+    let url = format!("rediss://localhost:{port}");
+    works(&format!("{url}?{ca}&{cert}&{key}"));
+    works(&format!("rediss://127.0.0.1:{port}?{ca}&{cert}&{key}&server_name=localhost"));
+
+    let read = |file| fs::read_to_string(files.path(file)).unwrap();
+    let from_windows =
+        format!("\u{feff}{}\n{}", read("client.key"), read("client.pem")).replace('\n', "\r\n");
+    fs::write(files.path("both.pem"), from_windows).unwrap();
+    works(&format!("{url}?{ca}&cert_file={}", files.path("both.pem")));
+
+    for (url, cause) in [
+        (format!("{url}?{cert}&{key}"), "name its authority in the URL's ca_file"),
+        (format!("{url}?{other_ca}&{cert}&{key}"), "invalid peer certificate"),
+        (format!("rediss://127.0.0.1:{port}?{ca}&{cert}&{key}"), "server_name"),
+        (format!("{url}?{ca}"), "does it want a client certificate"),
+        (format!("{url}?{ca}&{other_cert}&{other_key}"), "does it trust the client certificate"),
+        (
+            format!("{url}?{ca}&cert_file={}&{key}", files.path("server.pem")),
+            "does not belong to the certificate",
+        ),
+        (format!("{url}?{ca}&{cert}"), "has no private key"),
+        (format!("{url}?ca_file={}", files.path("ca.key")), "has no certificate"),
+        (format!("{url}?ca_file={}", files.path("none")), "No such file"),
+        (format!("redis://localhost:{port}"), "does it want TLS"),
+        (format!("rediss://localhost:{}?{ca}&timeout=0.3", redis.port), "does this port speak TLS"),
+    ] {
+        assert_says(&refusal(&url), cause);
+    }
+}
+
+#[test]
+fn a_cluster_and_a_sentinel_lead_to_primaries_with_the_same_tls_and_password() {
+    let files = Certificates::make();
+    let query = format!("{}&server_name=localhost", settings(&files).join("&"));
+    let add_user = |redis: &RedisServer| {
+        redis.run::<()>(&["ACL", "SETUSER", "app", "on", ">secret", "~delayer:*", "+@all", "-@dangerous"])
+    };
+
+    let (node, port) = secure(&files, &["--cluster-enabled", "yes", "--tls-cluster", "yes"]);
+    node.query::<()>(redis::cmd("CLUSTER").arg("ADDSLOTS").arg((0..16384).collect::<Vec<_>>()));
+    add_user(&node);
+    works(&format!("rediss+cluster://app:secret@127.0.0.1:{},127.0.0.1:{port}?{query}", free_port()));
+
+    let ((primary, port), sentinel_port) = (secure(&files, &[]), free_port());
+    add_user(&primary);
+    let tls = files.redis_arguments(sentinel_port).join(" ").replace("--", "\n");
+    let configuration =
+        format!("{tls}\ntls-replication yes\nrequirepass watch\nsentinel monitor jobs 127.0.0.1 {port} 1\n");
+    let _sentinel = RedisServer::start_sentinel(&configuration);
+    eventually("the sentinel", || std::net::TcpStream::connect(("127.0.0.1", sentinel_port)).ok());
+    let url = format!("rediss+sentinel://app:secret@127.0.0.1:{sentinel_port}/jobs?{query}");
+    works(&format!("{url}&sentinel_pass=watch"));
+    assert_says(&refusal(&url), "sentinel_pass");
+    assert_says(&refusal(&format!("{url}&sentinel_pass=watch&pass=wrong")), "WRONGPASS");
+}
