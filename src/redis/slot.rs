@@ -12,12 +12,8 @@ pub(crate) fn tag(key: &[u8]) -> Option<&[u8]> {
     Some(&rest[..rest.iter().position(|byte| *byte == b'}')?]).filter(|tag| !tag.is_empty())
 }
 
-pub(crate) fn checksum(bytes: &[u8]) -> u16 {
-    crc16::State::<crc16::XMODEM>::calculate(bytes)
-}
-
 pub(crate) fn of(key: &[u8]) -> u16 {
-    checksum(tag(key).unwrap_or(key)) % SLOTS
+    crc16::State::<crc16::XMODEM>::calculate(tag(key).unwrap_or(key)) % SLOTS
 }
 
 /// A request, read back into the words of its commands.

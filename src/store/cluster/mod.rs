@@ -43,8 +43,9 @@ impl Shard {
     }
 }
 
+/// The first hex digit of its SHA-1. Redis's own CRC spreads names that are much alike unevenly.
 fn shard_of(topic: &[u8]) -> usize {
-    usize::from(slot::checksum(topic)) % TAGS.len()
+    usize::from(sha1_smol::Sha1::from(topic).digest().bytes()[0] >> 4)
 }
 
 /// The positions of `items`, by shard. Shards come in the order of their first items.
@@ -239,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_topic_keeps_its_shard() {
-        // The check value of CRC-16/XMODEM is 0x31c3.
-        assert_eq!(shard_of(b"123456789"), 3);
+        // Its SHA-1 is a9993e36….
+        assert_eq!(TAGS[shard_of(b"abc")], "218");
     }
 }

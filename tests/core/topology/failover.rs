@@ -15,11 +15,11 @@ fn work_goes_on_through(queue: &Queue, fail: impl FnOnce()) {
     let held = reserve(queue, NOW, LONG).unwrap();
     push(queue, "delayed", LONG);
     thread::scope(|scope| {
-        let alone = scope.spawn(|| pop_from(queue, &["e"], 1, PATIENCE));
-        let among_others = scope.spawn(|| pop_from(queue, &["high", "t"], 1, PATIENCE));
+        let alone = scope.spawn(|| pop_from(queue, &["a"], 1, PATIENCE));
+        let among_others = scope.spawn(|| pop_from(queue, &["low", "t"], 1, PATIENCE));
         thread::sleep(millis(200));
         fail();
-        push_to(queue, "e", "first", NOW);
+        push_to(queue, "a", "first", NOW);
         push_to(queue, "t", "second", millis(50));
         assert_eq!([alone.join().unwrap(), among_others.join().unwrap()], [["first"], ["second"]]);
     });
@@ -59,7 +59,7 @@ fn a_deposed_primary_that_still_takes_writes_is_left() {
 #[test]
 fn a_cluster_replaces_a_primary_that_hangs() {
     let mut cluster = Cluster::start(3, &["--cluster-node-timeout", "1500"]);
-    let primary = cluster.owner("{223}");
+    let primary = cluster.owner("{265}");
     let replica = cluster.add_replica(primary);
     work_goes_on_through(&open(&format!("{}?timeout=1&failover_timeout=100", cluster.url())), || {
         cluster.nodes[replica].catch_up_with(&cluster.nodes[primary]);

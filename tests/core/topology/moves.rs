@@ -12,7 +12,7 @@ use super::*;
 use crate::support::*;
 
 /// In the slot of topic `t`.
-const KEY: &str = "delayer:{223}:job_pool";
+const KEY: &str = "delayer:{265}:job_pool";
 
 #[test]
 fn slots_move_key_by_key() {
@@ -30,9 +30,9 @@ fn no_script_starts_on_a_half_moved_slot(cluster: &Cluster) {
     let scripts_run =
         || source.run::<redis::InfoDict>(&["INFO", "commandstats"]).get::<String>("cmdstat_time");
     let mut steps = 0;
-    cluster.move_slot(KEY, 1, || {
+    cluster.move_slot(KEY, 0, || {
         // After the last key the new primary takes over, and the slot works again.
-        if source.run::<u64>(&["CLUSTER", "COUNTKEYSINSLOT", "3586"]) == 0 {
+        if source.run::<u64>(&["CLUSTER", "COUNTKEYSINSLOT", "8704"]) == 0 {
             return;
         }
         steps += 1;
@@ -92,7 +92,7 @@ fn every_job_runs_once_under_load(cluster: &Cluster) {
         {
             scope.spawn(move || consume(topics, pops));
         }
-        for to in [0, 1, 0, 1] {
+        for to in [1, 0, 1, 0] {
             let before = done.lock().unwrap().len();
             eventually("work between moves", || (done.lock().unwrap().len() > before + 100).then_some(()));
             cluster.move_slot(KEY, to, || thread::sleep(millis(3)));

@@ -1,4 +1,4 @@
-//! What spans the shards of a Cluster. Topics `t` and `e` share a shard; `a`, `high` and `low` have others.
+//! What spans the shards of a Cluster. Topics `t` and `a` share a shard; `e`, `high` and `low` have others.
 
 use std::sync::Barrier;
 use std::thread;
@@ -52,7 +52,7 @@ fn topics_spread_and_apps_stay_apart(cluster: &Cluster) {
 }
 
 fn an_id_names_one_job_in_all_shards(queue: &Queue) {
-    let all = ["t", "a", "high", "low"];
+    let all = ["t", "e", "high", "low"];
     assert_eq!(push_to(queue, "t", "x", LONG), Pushed::Added);
     assert_eq!(push_to(queue, "high", "x", NOW), Pushed::Moved);
     assert_eq!(push_to(queue, "t", "x", NOW), Pushed::Added);
@@ -61,14 +61,14 @@ fn an_id_names_one_job_in_all_shards(queue: &Queue) {
 
     let unique = Options { unique: Some(NOW), ..Options::default() };
     assert_eq!(
-        queue.push(&[NewJob { options: &unique, ..job_in("a", "x", NOW) }]).unwrap(),
+        queue.push(&[NewJob { options: &unique, ..job_in("e", "x", NOW) }]).unwrap(),
         [Pushed::Ignored]
     );
     assert_eq!(push_to(queue, "low", "x", NOW), Pushed::Added);
     assert!(!held.settle(&Step::Release(Due::NOW)).unwrap());
     assert_eq!(pop_from(queue, &all, 9, NOW), ["x"]);
 
-    let again_and_again = [job_in("t", "y", LONG), job_in("a", "y", LONG), job_in("t", "y", NOW)];
+    let again_and_again = [job_in("t", "y", LONG), job_in("e", "y", LONG), job_in("t", "y", NOW)];
     assert_eq!(queue.push(&again_and_again).unwrap(), [Pushed::Added, Pushed::Moved, Pushed::Moved]);
     let _held = reserve(queue, NOW, LONG).unwrap();
     push_to(queue, "low", "z", LONG);
@@ -112,10 +112,10 @@ fn lookups_and_windows_need_only_the_id(queue: &Queue) {
     let once = |topic| queue.push(&[NewJob { options: &window, ..job_in(topic, "y", NOW) }]).unwrap()[0];
     assert_eq!(once("high"), Pushed::Added);
     assert_eq!(pop_from(queue, &["high"], 9, NOW), ["y"]);
-    assert_eq!(once("a"), Pushed::Ignored);
+    assert_eq!(once("e"), Pushed::Ignored);
     assert_eq!(queue.remove(b"", &[b"y"]).unwrap(), [false]);
-    assert_eq!(once("a"), Pushed::Added);
-    assert!([&b"a"[..], b"t"].iter().all(|topic| queue.topics().unwrap().contains(&topic.to_vec())));
+    assert_eq!(once("e"), Pushed::Added);
+    assert!([&b"e"[..], b"t"].iter().all(|topic| queue.topics().unwrap().contains(&topic.to_vec())));
 }
 
 fn a_recurring_name_is_in_one_shard(queue: &Queue) {
@@ -141,13 +141,13 @@ fn a_recurring_name_is_in_one_shard(queue: &Queue) {
 
 fn urgency_holds_across_shards(queue: &Queue) {
     for max in [1, 2, 9] {
-        for (topic, delay) in [("low", NOW), ("e", NOW), ("high", millis(1)), ("t", NOW)] {
+        for (topic, delay) in [("low", NOW), ("a", NOW), ("high", millis(1)), ("t", NOW)] {
             push_to(queue, topic, topic, delay);
         }
         thread::sleep(millis(5));
         let taken: Vec<_> =
-            (0..4).flat_map(|_| pop_from(queue, &["t", "high", "a", "e", "low"], max, NOW)).collect();
-        assert_eq!(taken, ["t", "high", "e", "low"]);
+            (0..4).flat_map(|_| pop_from(queue, &["t", "high", "e", "a", "low"], max, NOW)).collect();
+        assert_eq!(taken, ["t", "high", "a", "low"]);
     }
 }
 
@@ -155,12 +155,12 @@ fn a_batch_is_answered_in_its_order(queue: &Queue) {
     let (ids, topics) = (numbered(1200), ["t", "high", "low"]);
     let jobs: Vec<_> =
         ids.iter().zip(topics.iter().cycle()).map(|(id, topic)| job_in(topic, id, NOW)).collect();
-    let every_fifth: Vec<_> = ids.iter().step_by(5).map(|id| job_in("a", id, LONG)).collect();
+    let every_fifth: Vec<_> = ids.iter().step_by(5).map(|id| job_in("e", id, LONG)).collect();
     queue.push(&every_fifth).unwrap();
     let expected: Vec<_> =
         (0..1200).map(|n| if n % 5 == 0 { Pushed::Moved } else { Pushed::Added }).collect();
     assert_eq!(queue.push(&jobs).unwrap(), expected);
-    assert_eq!(queue.counts(b"a").unwrap().delayed, 0);
+    assert_eq!(queue.counts(b"e").unwrap().delayed, 0);
 
     let mut held = queue.reserve(Take::now(&topics.map(str::as_bytes), 2000), LONG).unwrap();
     held.sort_by_key(|held| held.job().id.clone());
@@ -207,9 +207,9 @@ fn wrong_urls_are_named(cluster: &Cluster) {
 fn a_dead_primary_stops_only_its_own_topics(cluster: &mut Cluster) {
     let url = format!("{}?key_prefix=dead:&failover_timeout=1", cluster.url());
     let (queue, apart) = (open(&url), open(&format!("{url}&ids_span_topics=0")));
-    let primary = cluster.owner("{223}");
+    let primary = cluster.owner("{265}");
     cluster.nodes[primary].kill();
-    assert_eq!(queue.push(&[job_in("low", "a", NOW)]).unwrap_err().kind(), ErrorKind::Connection);
+    assert_eq!(queue.push(&[job_in("low", "e", NOW)]).unwrap_err().kind(), ErrorKind::Connection);
     push_to(&apart, "low", "b", millis(100));
     assert_eq!(pop_from(&queue, &["t", "low"], 9, PATIENCE), ["b"]);
     let error = queue.pop(Take { wait: PATIENCE, ..Take::now(&[b"t", b"low"], 1) }).unwrap_err();

@@ -12,10 +12,9 @@ fn answering(answer: &'static str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("redis://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        let (mut client, _) = listener.accept().unwrap();
-        while client.read(&mut [0; 4096]).is_ok_and(|length| length > 0)
-            && client.write_all(answer.as_bytes()).is_ok()
-        {}
+        for mut client in listener.incoming().flatten() {
+            while matches!(client.read(&mut [0; 4096]), Ok(1..)) && client.write_all(answer.as_bytes()).is_ok() {}
+        }
     });
     url
 }
