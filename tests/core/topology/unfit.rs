@@ -13,7 +13,9 @@ fn answering(answer: &'static str) -> String {
     let url = format!("redis://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            while matches!(client.read(&mut [0; 4096]), Ok(1..)) && client.write_all(answer.as_bytes()).is_ok() {}
+            while matches!(client.read(&mut [0; 4096]), Ok(1..))
+                && client.write_all(answer.as_bytes()).is_ok()
+            {}
         }
     });
     url
