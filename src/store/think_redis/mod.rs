@@ -33,7 +33,9 @@ static COUNTS: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!(
 static ACTIVITY: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/activity.lua")]));
 
 fn script(pieces: &[&str]) -> Script {
-    Script::new(&[&[include_str!("lua/base.lua"), Script::GUARD], pieces].concat())
+    Script::new(
+        &[&[include_str!("lua/base.lua"), Script::GUARD, include_str!("lua/done.lua")], pieces].concat(),
+    )
 }
 
 fn changing(body: &str) -> Script {

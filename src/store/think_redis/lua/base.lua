@@ -3,10 +3,3 @@ local list = KEYS[1]
 local prefix = list .. ':'
 local delayed, reserved, idle = prefix .. 'delayed', prefix .. 'reserved', prefix .. 'idle'
 local done = prefix .. 'done'
-
--- The total exists only while an operator watches the queue.
-local function count_done(jobs)
-  if jobs > 0 and call('EXISTS', done) == 1 then
-    call('INCRBY', done, jobs)
-  end
-end
