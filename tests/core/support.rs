@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use delayer::redis::Endpoint;
 use delayer::store::{self, Take};
-use delayer::{Counts, Due, Job, NewJob, Pushed, Queue, Reservation};
+use delayer::{Counts, Due, Job, NewJob, Options, Pushed, Queue, Reservation};
+use delayer_testkit::{RedisServer, eventually};
 
 pub const LONG: Duration = Duration::from_secs(600);
 pub const TOPIC: &[&[u8]] = &[b"t"];
@@ -56,4 +57,25 @@ pub fn id_of(job: &Job) -> String {
 pub fn counts(queue: &Queue) -> [u64; 5] {
     let Counts { delayed, ready, reserved, dead, expired } = queue.counts(TOPIC[0]).unwrap();
     [delayed, ready, reserved, dead, expired]
+}
+
+pub fn options(json: &str) -> Options {
+    serde_json::from_str(json).unwrap()
+}
+
+/// Pushes a job whose body is its id, with options in JSON.
+pub fn push_with(queue: &Queue, id: &str, delay: Duration, json: &str) -> Pushed {
+    queue.push(&[NewJob { options: &options(json), ..job(id, id, delay) }]).unwrap()[0]
+}
+
+/// How often Redis has run a command, scripts' commands included.
+pub fn calls(redis: &RedisServer, command: &str) -> u64 {
+    let stats: Option<String> =
+        redis.run::<redis::InfoDict>(&["INFO", "commandstats"]).get(&format!("cmdstat_{command}"));
+    stats.map_or(0, |stats| stats.split(['=', ',']).nth(1).unwrap().parse().unwrap())
+}
+
+/// Returns once this many consumers of the topic are idle.
+pub fn until_waiting(redis: &RedisServer, consumers: u64) {
+    eventually("idle consumers", || (redis.run::<u64>(&["ZCARD", "delayer:idle:t"]) == consumers).then_some(()));
 }

@@ -42,6 +42,10 @@ fn life_of_some_jobs(queue: &Queue, body: &str) {
     }
     assert_eq!(seen, [("f".into(), 1), ("d".into(), 2), ("e".into(), 1)]);
     assert_eq!(counts(queue), [1, 0, 0, 0, 0]);
+
+    assert_eq!(push_with(queue, "once", LONG, r#"{"unique": 60, "key": 1}"#), Pushed::Added);
+    assert_eq!(queue.reschedule(b"", &[b"once"], Due::NOW).unwrap(), [true]);
+    assert_eq!(pop_ids(queue, 9), ["once"]);
 }
 
 #[test]

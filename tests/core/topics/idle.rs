@@ -6,16 +6,10 @@ use std::time::Duration;
 
 use delayer::store::Take;
 use delayer::{Due, NewJob, Stop};
-use delayer_testkit::{RedisServer, eventually};
+use delayer_testkit::eventually;
 
 use super::start;
 use crate::support::*;
-
-fn calls(redis: &RedisServer, command: &str) -> u64 {
-    let stats: Option<String> =
-        redis.run::<redis::InfoDict>(&["INFO", "commandstats"]).get(&format!("cmdstat_{command}"));
-    stats.map_or(0, |stats| stats.split(['=', ',']).nth(1).unwrap().parse().unwrap())
-}
 
 #[test]
 fn a_due_job_wakes_its_own_consumer_and_few_others() {

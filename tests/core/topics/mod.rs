@@ -1,10 +1,14 @@
 //! What is particular to the topics store.
 
+mod controls;
 mod cuts;
 mod idle;
 mod ids;
+mod inspection;
 mod model;
 mod original;
+mod ranked;
+mod recurring;
 mod trouble;
 
 use delayer::Queue;

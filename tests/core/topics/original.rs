@@ -127,3 +127,18 @@ fn ids_that_the_original_left_in_the_pool_are_cleared() {
     assert!(pop_ids(&queue, 1).is_empty());
     assert_eq!(redis.run::<u64>(&["ZCARD", "delayer:job_pool"]), 0);
 }
+
+#[test]
+fn an_original_client_never_sees_a_ranked_job_but_can_remove_or_replace_it() {
+    let (redis, queue) = start();
+    for id in ["removed", "replaced", "kept"] {
+        push_with(&queue, id, NOW, r#"{"key": "order"}"#);
+    }
+    push_with(&queue, "later", LONG, r#"{"priority": 1}"#);
+    assert_eq!(redis.run::<u64>(&["EXISTS", "delayer:job_pool", "delayer:ready_queue:t"]), 0);
+    redis.run::<()>(&["DEL", "delayer:job_bucket:removed"]);
+    original_push(&redis, "replaced", "new", 600);
+    assert_eq!(pop_ids(&queue, 9), ["kept"]);
+    original_promote(&redis, "replaced");
+    assert_eq!(reserve(&queue, NOW, LONG).unwrap().job().body, b"new");
+}

@@ -13,28 +13,32 @@ function letters.new(topic, id, token)
   return name, letters.key(topic, name)
 end
 
+-- The index sorts as text, so that an id's letters stand together, by time of death.
+local function index_entry(id, time, place)
+  return string.format('%d:', #id) .. id .. string.format('%020.7f', time) .. place
+end
+
 function letters.file(topic, id, name)
-  call('ZADD', prefix .. 'dead:' .. topic, lib.waiting.tick(now), name)
+  local time = lib.waiting.tick(now)
+  call('ZADD', prefix .. 'dead:' .. topic, time, name)
   call('SADD', prefix .. 'dead_topics', topic)
-  call('HSET', by_id, id, cmsgpack.pack(topic, name))
+  call('ZADD', by_id, '0', index_entry(id, time, cmsgpack.pack(topic, name)))
 end
 
 function letters.unfile(topic, id, name)
-  call('ZREM', prefix .. 'dead:' .. topic, name)
-  if call('EXISTS', prefix .. 'dead:' .. topic) == 0 then
+  local dead = prefix .. 'dead:' .. topic
+  call('ZREM', by_id, index_entry(id, call('ZSCORE', dead, name) or 0, cmsgpack.pack(topic, name)))
+  call('ZREM', dead, name)
+  if call('EXISTS', dead) == 0 then
     call('SREM', prefix .. 'dead_topics', topic)
-  end
-  if call('HGET', by_id, id) == cmsgpack.pack(topic, name) then
-    call('HDEL', by_id, id)
-    if name ~= id and call('EXISTS', letters.key(topic, id)) == 1 then
-      call('HSET', by_id, id, cmsgpack.pack(topic, id))
-    end
   end
 end
 
 -- The topic and name of the id's latest letter, if it has one in the index.
 function letters.latest(id)
-  return cmsgpack.unpack(call('HGET', by_id, id) or '')
+  local first = index_entry(id, 0, '')
+  local entry = call('ZREVRANGEBYLEX', by_id, '[' .. index_entry(id, 1e11, ''), '[' .. first, 'LIMIT', '0', '1')[1]
+  return cmsgpack.unpack(string.sub(entry or '', #first + 1))
 end
 
 return letters
