@@ -96,8 +96,15 @@ fn the_end_of_a_job_wakes_a_consumer_that_the_cap_held_back() {
 #[test]
 fn a_limit_of_nothing_is_refused() {
     let (_redis, queue) = start();
-    for change in [Control::Concurrency(Some(0)), Control::Rate(Some(Rate { jobs: 0, per: LONG })), Control::Rate(Some(Rate { jobs: 1, per: NOW }))] {
-        assert_eq!(queue.control(b"t", &[Control::Paused(true), change]).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    for change in [
+        Control::Concurrency(Some(0)),
+        Control::Rate(Some(Rate { jobs: 0, per: LONG })),
+        Control::Rate(Some(Rate { jobs: 1, per: NOW })),
+    ] {
+        assert_eq!(
+            queue.control(b"t", &[Control::Paused(true), change]).unwrap_err().kind(),
+            ErrorKind::InvalidArgument
+        );
     }
     assert!(!queue.controls(b"t").unwrap().paused);
 }

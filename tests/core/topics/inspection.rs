@@ -42,7 +42,9 @@ fn a_rescheduled_job_keeps_its_length_of_life() {
     for (policy, json) in [("noeviction", "{}"), ("volatile-lru", "{}"), ("noeviction", r#"{"key": 1}"#)] {
         let (redis, queue) = start();
         redis.run::<()>(&["CONFIG", "SET", "maxmemory-policy", policy]);
-        queue.push(&[NewJob { lifetime: Some(LONG), options: &options(json), ..job("a", "x", LONG) }]).unwrap();
+        queue
+            .push(&[NewJob { lifetime: Some(LONG), options: &options(json), ..job("a", "x", LONG) }])
+            .unwrap();
         for delay in [LONG * 9, NOW, LONG] {
             queue.reschedule(b"", &[b"a"], Due::After(delay)).unwrap();
             let job = queue.find(b"", b"a").unwrap().unwrap().job;
@@ -86,7 +88,14 @@ fn the_age_of_a_line_is_that_of_its_oldest_job() {
         assert_eq!(activity(&queue).oldest_ready, None);
         let (ids, kind) = (numbered(200), options(json));
         for batch in ids.chunks(100) {
-            queue.push(&batch.iter().map(|id| NewJob { options: &kind, ..job(id, id, delay) }).collect::<Vec<_>>()).unwrap();
+            queue
+                .push(
+                    &batch
+                        .iter()
+                        .map(|id| NewJob { options: &kind, ..job(id, id, delay) })
+                        .collect::<Vec<_>>(),
+                )
+                .unwrap();
         }
         sleep(millis(100));
         push(&queue, "new", NOW);

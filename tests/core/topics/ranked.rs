@@ -21,7 +21,14 @@ fn an_urgent_job_passes_thousands_that_fell_due_before_it() {
     let (_redis, queue) = start();
     let (ids, low) = (numbered(3000), options(r#"{"priority": -1}"#));
     push_all(&queue, &ids[..1500], millis(1));
-    queue.push(&ids[1500..].iter().map(|id| NewJob { options: &low, ..job(id, id, millis(1)) }).collect::<Vec<_>>()).unwrap();
+    queue
+        .push(
+            &ids[1500..]
+                .iter()
+                .map(|id| NewJob { options: &low, ..job(id, id, millis(1)) })
+                .collect::<Vec<_>>(),
+        )
+        .unwrap();
     push_with(&queue, "urgent", millis(1), r#"{"priority": 1}"#);
     sleep(millis(5));
     assert_eq!(pop_ids(&queue, 1), ["urgent"]);
@@ -32,9 +39,18 @@ fn an_urgent_job_passes_thousands_that_fell_due_before_it() {
 fn jobs_with_and_without_keys_keep_their_order_in_large_numbers() {
     let (redis, queue) = start();
     let ids = numbered(2000);
-    let all: Vec<_> = (0..2000).map(|n| options(&if n % 3 == 0 { format!(r#"{{"key": {n}}}"#) } else { "{}".into() })).collect();
+    let all: Vec<_> = (0..2000)
+        .map(|n| options(&if n % 3 == 0 { format!(r#"{{"key": {n}}}"#) } else { "{}".into() }))
+        .collect();
     for delay in [NOW, millis(1)] {
-        queue.push(&ids.iter().zip(&all).map(|(id, options)| NewJob { options, ..job(id, id, delay) }).collect::<Vec<_>>()).unwrap();
+        queue
+            .push(
+                &ids.iter()
+                    .zip(&all)
+                    .map(|(id, options)| NewJob { options, ..job(id, id, delay) })
+                    .collect::<Vec<_>>(),
+            )
+            .unwrap();
         sleep(millis(5));
         assert!(pop_ids(&queue, 9999) == ids);
     }
@@ -55,12 +71,15 @@ fn a_ranked_job_is_found_among_many_topics() {
 fn a_waiting_consumer_gets_a_ranked_job_when_it_is_due_and_the_next_when_the_key_is_free() {
     let (redis, queue) = start();
     thread::scope(|scope| {
-        let consumers = [(); 2].map(|()| scope.spawn(|| (reserve(&queue, LONG, LONG).unwrap(), Instant::now())));
+        let consumers =
+            [(); 2].map(|()| scope.spawn(|| (reserve(&queue, LONG, LONG).unwrap(), Instant::now())));
         until_waiting(&redis, 2);
         let pushed = Instant::now();
         push_with(&queue, "a", millis(100), KEYED);
         push_with(&queue, "b", millis(100), KEYED);
-        let first = delayer_testkit::eventually("the first job", || consumers.iter().position(|consumer| consumer.is_finished()));
+        let first = delayer_testkit::eventually("the first job", || {
+            consumers.iter().position(|consumer| consumer.is_finished())
+        });
         let mut consumers = Vec::from(consumers);
         let (a, started) = consumers.remove(first).join().unwrap();
         assert!(id_of(a.job()) == "a" && started - pushed >= millis(100));
@@ -76,7 +95,8 @@ fn racing_workers_run_each_key_alone_and_in_order_through_retries() {
     let (keys, length) = (20, 40);
     for step in 0..length {
         for key in 0..keys {
-            let json = format!(r#"{{"key": {key}, "priority": {}, "tries": 0, "backoff": [0.001]}}"#, step % 3 - 1);
+            let json =
+                format!(r#"{{"key": {key}, "priority": {}, "tries": 0, "backoff": [0.001]}}"#, step % 3 - 1);
             push_with(&queue, &format!("{key}:{step}"), NOW, &json);
         }
     }
@@ -133,9 +153,17 @@ fn expired_jobs_are_counted_and_block_no_key() {
         let (redis, queue) = start();
         redis.run::<()>(&["CONFIG", "SET", "maxmemory-policy", policy]);
         let keyed = options(KEYED);
-        let job = |id, delay, lifetime| NewJob { options: &keyed, lifetime: Some(lifetime), ..job(id, "x", delay) };
+        let job =
+            |id, delay, lifetime| NewJob { options: &keyed, lifetime: Some(lifetime), ..job(id, "x", delay) };
         for count_first in [false, true] {
-            queue.push(&[job("a", NOW, millis(1)), job("b", NOW, millis(1)), job("c", millis(2), millis(1)), job("d", millis(3), LONG)]).unwrap();
+            queue
+                .push(&[
+                    job("a", NOW, millis(1)),
+                    job("b", NOW, millis(1)),
+                    job("c", millis(2), millis(1)),
+                    job("d", millis(3), LONG),
+                ])
+                .unwrap();
             sleep(millis(20));
             assert!(queue.find(b"", b"a").unwrap().is_none());
             if count_first {
@@ -150,8 +178,15 @@ fn expired_jobs_are_counted_and_block_no_key() {
 #[test]
 fn of_racing_unique_pushes_one_is_stored() {
     let (_redis, queue) = start();
-    let push_each = || numbered(200).iter().filter(|id| push_with(&queue, id, LONG, r#"{"unique": true}"#) == Pushed::Added).count();
-    let added: usize = thread::scope(|scope| [(); 4].map(|()| scope.spawn(push_each)).map(|pusher| pusher.join().unwrap()).iter().sum());
+    let push_each = || {
+        numbered(200)
+            .iter()
+            .filter(|id| push_with(&queue, id, LONG, r#"{"unique": true}"#) == Pushed::Added)
+            .count()
+    };
+    let added: usize = thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(push_each)).map(|pusher| pusher.join().unwrap()).iter().sum()
+    });
     assert_eq!((added, counts(&queue)), (200, [200, 0, 0, 0, 0]));
 }
 

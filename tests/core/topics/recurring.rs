@@ -16,7 +16,8 @@ fn every(interval: Duration) -> Recurring {
 }
 
 fn time_in(id: &str) -> SystemTime {
-    SystemTime::UNIX_EPOCH + id.strip_prefix("tick@").unwrap().parse::<jiff::Timestamp>().unwrap().as_duration().unsigned_abs()
+    SystemTime::UNIX_EPOCH
+        + id.strip_prefix("tick@").unwrap().parse::<jiff::Timestamp>().unwrap().as_duration().unsigned_abs()
 }
 
 #[test]

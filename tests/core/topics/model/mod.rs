@@ -94,7 +94,10 @@ fn operation(features: bool) -> impl Strategy<Value = Operation> {
         2 => id.prop_map(Operation::Find),
         2 => topic.prop_map(Operation::Count),
         4 => Just(Operation::AnHourPasses),
-    ].prop_filter("plain", move |operation| features || !matches!(operation, Operation::Control(..) | Operation::Recur(_)))
+    ]
+    .prop_filter("plain", move |operation| {
+        features || !matches!(operation, Operation::Control(..) | Operation::Recur(_))
+    })
 }
 
 fn compare(features: bool, cases: u32) {

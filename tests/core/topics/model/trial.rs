@@ -131,7 +131,10 @@ impl<'a> Trial<'a> {
             (Some(job), None) => panic!("{job:?} was not found"),
             (None, found) => {
                 let latest = self.model.dead.iter().rfind(|letter| letter.id == id);
-                assert_eq!(found.map(|found| (found.state, found.job.body)), latest.map(|letter| (State::Dead, letter.job.body.clone())));
+                assert_eq!(
+                    found.map(|found| (found.state, found.job.body)),
+                    latest.map(|letter| (State::Dead, letter.job.body.clone()))
+                );
             }
         }
     }
