@@ -7,7 +7,18 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::lifecycle::Limit;
-use crate::{limits, time};
+use crate::{Error, Options, limits, time};
+
+/// The id of a job for a class: the caller's, or else a random one.
+pub fn choose_id(given: Option<&str>, options: &Options) -> crate::Result<String> {
+    match given {
+        Some(id) => Ok(id.to_owned()),
+        None if options.unique.is_some() => {
+            Err(Error::invalid("a unique job needs an id, since no two random ones are the same"))
+        }
+        None => Ok(crate::random_id()),
+    }
+}
 
 /// The payload of a job class. `data` is JSON, and goes in untouched.
 pub fn encode(class: &str, data: &[u8], id: &str) -> crate::Result<Vec<u8>> {

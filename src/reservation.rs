@@ -61,16 +61,15 @@ impl Reservation {
     /// think-queue programs delete a job and then release it, and count on its return.
     fn bring_back(&self, due: Due) -> Result<bool> {
         let Job { id, topic, body, attempts, options, .. } = self.job();
-        // Unique, so as not to replace a newer job with its id.
-        let options =
-            Options { unique: self.queue.has_options().then_some(Duration::ZERO), ..options.clone() };
-        let job = NewJob {
-            lifetime: None,
-            attempts: *attempts,
-            options: &options,
-            ..NewJob::new(id, topic, body, due)
-        };
-        Ok(self.queue.push(&[job])? == [Pushed::Added])
+        self.queue.put_back(NewJob { attempts: *attempts, options, ..NewJob::new(id, topic, body, due) })
+    }
+}
+
+impl Queue {
+    /// Stores a deleted job again, to wait as long as it takes. False when a newer job has its id.
+    pub fn put_back(&self, job: NewJob<'_>) -> Result<bool> {
+        let options = Options { unique: self.has_options().then_some(Duration::ZERO), ..job.options.clone() };
+        Ok(self.push(&[NewJob { lifetime: None, options: &options, ..job }])? == [Pushed::Added])
     }
 }
 

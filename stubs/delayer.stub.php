@@ -70,8 +70,13 @@ class Client
      *
      * @param int|float|string|\DateTimeInterface|\DateInterval $delayTime Negative or past means now.
      * @param int|float|string $readyMaxLifetime How long it may wait once due; 0 for no limit.
-     * @param array<string, mixed> $options
-     * @return bool False when it replaced a job that was still delayed. It is stored either way.
+     * @param array<string, mixed> $options Any of these; a span is seconds or a DateInterval:
+     *     - `unique`: true ignores the push while a job with its id waits or runs; a span, for that long too.
+     *     - `priority`: -32767 to 32767. Among the ready jobs of a topic, higher goes first.
+     *     - `key`: jobs of a topic that share it run one at a time, in the order in which they fell due.
+     *     - `tries`: failed runs that make a dead letter, in place of the worker's; 0 for no limit.
+     *     - `backoff`: a span that doubles after each failure, or a list of spans whose last repeats.
+     * @return bool False when it replaced a job that was still delayed, or was `unique` and ignored.
      */
     public function push(Message $message, $delayTime, $readyMaxLifetime = 604800, array $options = []) {}
 
@@ -103,7 +108,8 @@ class Client
     /**
      * Stores jobs in order. One bad message keeps them all from being written.
      *
-     * @param array<Message> $messages
+     * @param array<Message|array{Message, array<string, mixed>}> $messages In a pair, the message's own
+     *     options take the place of the same ones in `$options`.
      * @param int|float|string|\DateTimeInterface|\DateInterval $delay
      * @param int|float|string $readyMaxLifetime
      * @param array<string, mixed> $options
@@ -154,9 +160,10 @@ class Client
      * @param string|object $job `Class`, `Class@method`, or an object with `handle()`.
      * @param mixed $data Anything that JSON can hold.
      * @param string $queue The topic.
-     * @return string The job's id.
+     * @param array<string, mixed> $options Those of `push`, and `id` in place of a random one. `unique` needs it.
+     * @return string|false The job's id; false only when it was `unique` and ignored.
      */
-    public function later($delay, $job, $data = '', $queue = 'default') {}
+    public function later($delay, $job, $data = '', $queue = 'default', array $options = []) {}
 
     /**
      * Counts a topic's jobs. `expired` is a running total.
@@ -191,6 +198,120 @@ class Client
      * @return int How many were deleted.
      */
     public function deleteDead($topic, $keys) {}
+
+    /**
+     * Looks up the job with an id, or else its latest dead letter. Times are Unix times. `behind` is the id
+     * of the job that has this one's key, while this one is due; `dead_key` is for `retryDead`.
+     *
+     * @param string|int $id
+     * @return array{
+     *     id: string, topic: string, body: string, state: 'delayed'|'ready'|'reserved'|'dead', due_at: ?float,
+     *     expires_at: ?float, attempts: int, error: ?string, options: array<string, mixed>, behind: ?string,
+     *     failed_at: ?float, dead_key: ?string
+     * }|false
+     */
+    public function find($id) {}
+
+    /**
+     * Gives a waiting job another due time. It keeps its body, attempts and options.
+     *
+     * @param string|int $id
+     * @param int|float|string|\DateTimeInterface|\DateInterval $delay
+     * @return bool False for a job that is reserved, dead or gone.
+     */
+    public function reschedule($id, $delay) {}
+
+    /**
+     * `reschedule` with no delay.
+     *
+     * @param string|int $id
+     * @return bool
+     */
+    public function runNow($id) {}
+
+    /**
+     * Hands out no more jobs of a topic, to any consumer. Pushes are still accepted, and running jobs go on.
+     *
+     * @param string $topic
+     * @return void
+     */
+    public function pause($topic) {}
+
+    /**
+     * @param string $topic
+     * @return void
+     */
+    public function resume($topic) {}
+
+    /**
+     * @param string $topic
+     * @return bool
+     */
+    public function isPaused($topic) {}
+
+    /**
+     * Hands out at most `$jobs` of a topic in any span of length `$per`, to all consumers together.
+     *
+     * @param string $topic
+     * @param int|string|null $jobs Null lifts the limit.
+     * @param int|float|string|\DateInterval $per
+     * @return void
+     */
+    public function setRateLimit($topic, $jobs, $per = 1) {}
+
+    /**
+     * Lets at most `$max` jobs of a topic be reserved at once, by all consumers together.
+     *
+     * @param string $topic
+     * @param int|string|null $max Null lifts the limit.
+     * @return void
+     */
+    public function setConcurrency($topic, $max) {}
+
+    /**
+     * @param string $topic
+     * @return array{paused: bool, rate: ?int, per: int|float|null, concurrency: ?int}
+     */
+    public function controls($topic) {}
+
+    /**
+     * Creates or updates a recurring job. Its next occurrence stays as it is unless the schedule changed.
+     *
+     * @param string $name
+     * @param string|int|float|\DateInterval $schedule A cron expression, or an interval.
+     * @param string $topic
+     * @param string $body
+     * @param array<string, mixed> $options Those of `push`; `lifetime`, as its `$readyMaxLifetime`; and for
+     *     cron, `timezone`: a name or a DateTimeZone, by default PHP's.
+     * @return float|null The Unix time of the next occurrence.
+     */
+    public function setRecurring($name, $schedule, $topic, $body, array $options = []) {}
+
+    /**
+     * Lists all recurring jobs, by name.
+     *
+     * @return list<array{
+     *     name: string, schedule: string|int|float, timezone: ?string, topic: string, body: string,
+     *     lifetime: int|float, options: array<string, mixed>, next_at: ?float
+     * }>
+     */
+    public function recurring() {}
+
+    /**
+     * Pushes an extra occurrence now.
+     *
+     * @param string $name
+     * @return bool Whether there is such a recurring job.
+     */
+    public function runRecurring($name) {}
+
+    /**
+     * Deletes a recurring job. The jobs that it has pushed stay.
+     *
+     * @param string $name
+     * @return bool Whether there was one.
+     */
+    public function deleteRecurring($name) {}
 }
 
 /** A reserved job, with the methods of think-queue's. It passes for a `think\queue\Job`. */
@@ -212,6 +333,9 @@ class Job
 
     /** @return int Deliveries, this one included. */
     public function attempts() {}
+
+    /** @return array<string, mixed> The options that it was pushed with, other than `unique`. */
+    public function options() {}
 
     /** @return bool False when it was settled before, or has passed to another holder. */
     public function delete() {}
@@ -306,6 +430,54 @@ class Worker
 
     /** @return void Ends the run once the current job is done. */
     public function stop() {}
+}
+
+/** Lets an app's tests see what it pushed, and run that without sleeping. It works on a real Redis. */
+class Testing
+{
+    /** @param Client $client Give each test's client a `key_prefix` of its own. */
+    public function __construct(Client $client) {}
+
+    /**
+     * Lists a topic's ready jobs, then its delayed ones by due time. Each is as `Client::find` gives it,
+     * with `delay`: the seconds until it is due.
+     *
+     * @param string $topic
+     * @return list<array{
+     *     id: string, topic: string, body: string, state: 'delayed'|'ready'|'reserved'|'dead', due_at: ?float,
+     *     expires_at: ?float, attempts: int, error: ?string, options: array<string, mixed>, behind: ?string,
+     *     failed_at: ?float, dead_key: ?string, delay: float
+     * }>
+     */
+    public function pushed($topic) {}
+
+    /**
+     * Brings a topic's delayed jobs forward, as if time had passed.
+     *
+     * @param string $topic
+     * @param int|float|string|\DateInterval|null $seconds Null makes them all due.
+     * @return int How many fell due.
+     */
+    public function advance($topic, $seconds = null) {}
+
+    /**
+     * Runs the due jobs through a Worker. Unless `on_error` is given, it stops at the first that fails,
+     * and throws its error once Redis has heard of it.
+     *
+     * @param string|list<string> $topics
+     * @param (callable(Job): mixed)|null $handler Without one, each job names a class.
+     * @param array<string, mixed> $options Those of a Worker.
+     * @return int The number of jobs handled.
+     */
+    public function run($topics, ?callable $handler = null, array $options = []) {}
+
+    /**
+     * Deletes a topic's jobs, dead letters, recurring jobs and controls.
+     *
+     * @param string $topic
+     * @return int How many jobs and letters there were.
+     */
+    public function clear($topic) {}
 }
 
 /** Everything that Delayer throws. */

@@ -77,6 +77,14 @@ typedef enum delayer_store {
   DELAYER_STORE_THINK_QUEUE = 1,
 } delayer_store;
 
+// Where a job is in its life.
+typedef enum delayer_state {
+  DELAYER_STATE_DELAYED = 0,
+  DELAYER_STATE_READY = 1,
+  DELAYER_STATE_RESERVED = 2,
+  DELAYER_STATE_DEAD = 3,
+} delayer_state;
+
 // Ends every wait that was given it, now and later. A job already on its way is still returned.
 typedef struct delayer_cancel delayer_cancel;
 
@@ -92,8 +100,14 @@ typedef struct delayer_job delayer_job;
 // A list of dead letters.
 typedef struct delayer_letters delayer_letters;
 
+// A list of jobs that were looked up, not taken.
+typedef struct delayer_listing delayer_listing;
+
 // Collects what a connection has to say. The library owns it, for the length of one `exchange`.
 typedef struct delayer_reply delayer_reply;
+
+// A list of recurring jobs.
+typedef struct delayer_schedules delayer_schedules;
 
 // Hands out jobs, and applies the retry policy to how they ended.
 typedef struct delayer_worker delayer_worker;
@@ -144,6 +158,60 @@ typedef struct delayer_config {
   const struct delayer_connection *connection;
 } delayer_config;
 
+// What holds back the jobs of one topic. A limit that is not set is 0.
+typedef struct delayer_controls {
+  bool paused;
+  // Jobs in any span of length `per`.
+  uint32_t rate;
+  double per;
+  uint32_t concurrency;
+} delayer_controls;
+
+// What a push can ask for beyond a due time. A field that is zero asks for nothing. think-queue's
+// store has no options.
+typedef struct delayer_options {
+  // The push is ignored while a job with its id waits or runs.
+  bool unique;
+  // Implies `unique`, and goes on ignoring unique pushes of the id for this long.
+  double unique_for;
+  // Among the ready jobs of a topic, higher goes first. From -32767 to 32767.
+  int32_t priority;
+  // UTF-8. Jobs of a topic that share a key run one at a time, in the order in which they fell due.
+  struct delayer_bytes key;
+  // Failed runs that make a dead letter, in place of the worker's setting; negative for no limit.
+  int32_t tries;
+  // The pause after each failure, in place of the worker's setting; the last repeats.
+  const double *backoff;
+  size_t backoff_count;
+  // In place of `backoff`: the first pause, which doubles up to an hour.
+  double doubling_backoff;
+} delayer_options;
+
+// A job as it was when it was looked up. Its listing owns the bytes. Times are Unix times, and 0
+// where they do not apply.
+typedef struct delayer_job_info {
+  struct delayer_bytes id;
+  struct delayer_bytes topic;
+  struct delayer_bytes body;
+  // A delayer_state.
+  uint32_t state;
+  // Of a delayed or ready job.
+  double due_at;
+  // When its lifetime ends.
+  double expires_at;
+  // Deliveries so far.
+  uint32_t attempts;
+  // The error of its last failed run.
+  struct delayer_bytes error;
+  struct delayer_options options;
+  // The id of the job that has its key, while it is due and waits for that one.
+  struct delayer_bytes behind;
+  // Of a dead letter.
+  double failed_at;
+  // Of a dead letter: what names it to delayer_retry_dead.
+  struct delayer_bytes dead_key;
+} delayer_job_info;
+
 // The jobs of one topic.
 typedef struct delayer_counts {
   uint64_t delayed;
@@ -193,6 +261,26 @@ typedef struct delayer_message {
   // How long it may wait unconsumed once it is due; 0 for no limit.
   double lifetime;
 } delayer_message;
+
+// A job that is pushed at each occurrence of a schedule: `cron` or `every`.
+typedef struct delayer_recurring {
+  // UTF-8.
+  struct delayer_bytes name;
+  // Five fields, or six with seconds first.
+  struct delayer_bytes cron;
+  // Of `cron`: an IANA name such as Asia/Shanghai. UTC.
+  struct delayer_bytes time_zone;
+  // An interval, counted from when it is set.
+  double every;
+  struct delayer_bytes topic;
+  struct delayer_bytes body;
+  // Of each job; 0 for no limit.
+  double lifetime;
+  // With `unique`, an occurrence is skipped while the one before still waits or runs.
+  struct delayer_options options;
+  // The Unix time of the next occurrence, or 0 if there is none. Only delayer_schedules_read sets it.
+  double next_at;
+} delayer_recurring;
 
 // A request for due jobs.
 typedef struct delayer_take {
@@ -255,6 +343,28 @@ void delayer_client_free(struct delayer_client *client);
 // Copies bytes to the end of a reply. One thread at a time.
 struct delayer_error *delayer_reply_append(struct delayer_reply *reply, struct delayer_bytes bytes);
 
+// Hands out no more jobs of a topic. Pushes are still accepted, and running jobs go on.
+struct delayer_error *delayer_pause(const struct delayer_client *client, struct delayer_bytes topic);
+
+// Undoes delayer_pause.
+struct delayer_error *delayer_resume(const struct delayer_client *client, struct delayer_bytes topic);
+
+// Hands out at most `jobs` of a topic in any span of length `per`. 0 jobs lifts the limit.
+struct delayer_error *delayer_set_rate_limit(const struct delayer_client *client,
+                                             struct delayer_bytes topic,
+                                             uint32_t jobs,
+                                             double per);
+
+// Lets at most `max` jobs of a topic be reserved at once. 0 lifts the limit.
+struct delayer_error *delayer_set_concurrency(const struct delayer_client *client,
+                                              struct delayer_bytes topic,
+                                              uint32_t max);
+
+// Reads a topic's controls into the caller's struct.
+struct delayer_error *delayer_get_controls(const struct delayer_client *client,
+                                           struct delayer_bytes topic,
+                                           struct delayer_controls *controls);
+
 // The error's code; DELAYER_CODE_OK for NULL.
 enum delayer_code delayer_error_code(const struct delayer_error *error);
 
@@ -263,6 +373,31 @@ const char *delayer_error_message(const struct delayer_error *error);
 
 // Frees an error and its message.
 void delayer_error_free(struct delayer_error *error);
+
+// Looks up the job with an id, or else its latest dead letter; `*count` is then 0 or 1. Either way the
+// caller frees the listing with delayer_listing_free.
+struct delayer_error *delayer_find(const struct delayer_client *client,
+                                   struct delayer_bytes id,
+                                   struct delayer_listing **listing,
+                                   size_t *count);
+
+// Fills `info`, whose bytes last until the listing is freed.
+struct delayer_error *delayer_listing_read(const struct delayer_listing *listing,
+                                           size_t index,
+                                           struct delayer_job_info *info);
+
+// Frees a listing.
+void delayer_listing_free(struct delayer_listing *listing);
+
+// Gives waiting jobs another due time; `delay` and `due_at` are as in a delayer_message, so two zeros
+// mean now. `moved` is NULL or the caller's array of `count`: false for a job that is reserved, dead
+// or gone.
+struct delayer_error *delayer_reschedule(const struct delayer_client *client,
+                                         const struct delayer_bytes *ids,
+                                         size_t count,
+                                         double delay,
+                                         double due_at,
+                                         bool *moved);
 
 // Counts a topic's jobs into the caller's struct.
 struct delayer_error *delayer_stats(const struct delayer_client *client,
@@ -303,6 +438,9 @@ struct delayer_error *delayer_delete_dead(const struct delayer_client *client,
 // Fills `fields`, whose bytes last until the job is freed.
 struct delayer_error *delayer_job_read(const struct delayer_job *job, struct delayer_job_fields *fields);
 
+// Fills `options` with those that stayed with the job: all but `unique`. They last until it is freed.
+struct delayer_error *delayer_job_options(const struct delayer_job *job, struct delayer_options *options);
+
 // Ends the reservations of jobs from one client; `step` is a delayer_step. The caller still frees the
 // jobs. `held` is NULL or the caller's array of `count`: false, and no change, for a job that was
 // settled before or has passed to another holder.
@@ -312,6 +450,18 @@ struct delayer_error *delayer_settle(struct delayer_job *const *jobs,
                                      double delay,
                                      struct delayer_bytes reason,
                                      bool *held);
+
+// Releases a job as delayer_settle does, and also brings back one that its holder has deleted, unless a
+// newer job has its id. `requeued` may be NULL.
+struct delayer_error *delayer_requeue(const struct delayer_job *job, double delay, bool *requeued);
+
+// delayer_requeue for a deleted job that is already freed, from a copy of its id, topic, body, attempts
+// and options. `options` and `requeued` may be NULL.
+struct delayer_error *delayer_requeue_copy(const struct delayer_client *client,
+                                           const struct delayer_job_fields *fields,
+                                           const struct delayer_options *options,
+                                           double delay,
+                                           bool *requeued);
 
 // Frees a job. One that is still held is delivered again when its lease has run out.
 void delayer_job_free(struct delayer_job *job);
@@ -323,6 +473,13 @@ struct delayer_error *delayer_push(const struct delayer_client *client,
                                    size_t count,
                                    enum delayer_pushed *results);
 
+// As delayer_push. `options` is NULL or an array of `count`, with the options of each message.
+struct delayer_error *delayer_push_with(const struct delayer_client *client,
+                                        const struct delayer_message *messages,
+                                        const struct delayer_options *options,
+                                        size_t count,
+                                        enum delayer_pushed *results);
+
 // Stores a think-queue style job, which never expires. `job` is a PHP `Class` or `Class@method`, and
 // `data` is JSON. `id` is NULL or the caller's array of DELAYER_ID_SIZE, and gets a C string.
 struct delayer_error *delayer_later(const struct delayer_client *client,
@@ -332,6 +489,15 @@ struct delayer_error *delayer_later(const struct delayer_client *client,
                                     struct delayer_bytes topic,
                                     char *id);
 
+// As delayer_later, with the data in the message's `body`. A message with no `id` gets a random one,
+// and only then is `id` written; a unique job needs its own. `options` and `result` may be NULL.
+struct delayer_error *delayer_later_with(const struct delayer_client *client,
+                                         struct delayer_bytes job,
+                                         const struct delayer_message *message,
+                                         const struct delayer_options *options,
+                                         char *id,
+                                         enum delayer_pushed *result);
+
 // Cancels jobs. One that is running goes on, but is not retried. Only think-queue's store reads
 // `topic`. `removed` is NULL or the caller's array of `count`: whether there was such a job.
 struct delayer_error *delayer_remove(const struct delayer_client *client,
@@ -339,6 +505,35 @@ struct delayer_error *delayer_remove(const struct delayer_client *client,
                                      const struct delayer_bytes *ids,
                                      size_t count,
                                      bool *removed);
+
+// Creates or updates a recurring job by its name. Its next occurrence stays as it is unless the
+// schedule changed. `next_at` is NULL, or gets the Unix time of that occurrence.
+struct delayer_error *delayer_set_recurring(const struct delayer_client *client,
+                                            const struct delayer_recurring *recurring,
+                                            double *next_at);
+
+// Lists all recurring jobs, by name. The caller frees the list with delayer_schedules_free.
+struct delayer_error *delayer_list_recurring(const struct delayer_client *client,
+                                             struct delayer_schedules **schedules,
+                                             size_t *count);
+
+// Fills `recurring`, whose bytes last until the list is freed.
+struct delayer_error *delayer_schedules_read(const struct delayer_schedules *schedules,
+                                             size_t index,
+                                             struct delayer_recurring *recurring);
+
+// Frees a list of recurring jobs.
+void delayer_schedules_free(struct delayer_schedules *schedules);
+
+// Pushes an extra occurrence now. `found` is NULL, or gets whether there is such a recurring job.
+struct delayer_error *delayer_run_recurring(const struct delayer_client *client,
+                                            struct delayer_bytes name,
+                                            bool *found);
+
+// Deletes a recurring job; the jobs that it has pushed stay. `deleted` may be NULL.
+struct delayer_error *delayer_delete_recurring(const struct delayer_client *client,
+                                               struct delayer_bytes name,
+                                               bool *deleted);
 
 // Takes due jobs for good. `jobs` is the caller's array of `take->max`; the caller frees the first
 // `*count` of them with delayer_job_free. Finding none is no error, unless the wait was cancelled.
@@ -354,6 +549,26 @@ struct delayer_error *delayer_reserve(const struct delayer_client *client,
                                       double lease,
                                       struct delayer_job **jobs,
                                       size_t *count);
+
+// For tests: lists a topic's ready jobs, then its delayed ones by due time. The caller frees the
+// listing with delayer_listing_free.
+struct delayer_error *delayer_testing_pushed(const struct delayer_client *client,
+                                             struct delayer_bytes topic,
+                                             struct delayer_listing **listing,
+                                             size_t *count);
+
+// For tests: brings a topic's delayed jobs forward as if `by` had passed; INFINITY makes them all due.
+// `fell_due` is NULL, or gets their number.
+struct delayer_error *delayer_testing_advance(const struct delayer_client *client,
+                                              struct delayer_bytes topic,
+                                              double by,
+                                              size_t *fell_due);
+
+// For tests: deletes a topic's jobs, dead letters, recurring jobs and controls. `cleared` is NULL, or
+// gets the number of jobs and letters.
+struct delayer_error *delayer_testing_clear(const struct delayer_client *client,
+                                            struct delayer_bytes topic,
+                                            size_t *cleared);
 
 // Makes a worker, which the caller frees with delayer_worker_free.
 struct delayer_error *delayer_worker_new(const struct delayer_client *client,

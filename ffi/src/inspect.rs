@@ -6,7 +6,7 @@ use delayer::{Listed, State, time};
 
 use crate::client::{Client, queue};
 use crate::error::{Error, free, guard};
-use crate::memory::{Bytes, names, report, required};
+use crate::memory::{Bytes, entry, names, report, required};
 
 /// The jobs of one topic.
 #[repr(C)]
@@ -77,8 +77,7 @@ pub extern "C" fn delayer_letters_read<'a>(
     letter: Option<&mut MaybeUninit<Letter<'a>>>,
 ) -> Option<Box<Error>> {
     guard(|| {
-        let listed = required("list", letters)?.0.get(index);
-        let listed = listed.ok_or_else(|| Error::invalid("the index is past the end of the list"))?;
+        let listed = entry(&required("list", letters)?.0, index)?;
         required("output", letter)?.write(Letter {
             key: Bytes::of(&listed.key),
             id: Bytes::of(&listed.id),

@@ -3,13 +3,20 @@
 use std::mem::MaybeUninit;
 
 use delayer::worker::Assignment;
-use delayer::{Due, Reservation, lifecycle, limits};
+use delayer::{Due, NewJob, Reservation, lifecycle, limits};
 
+use crate::client::{Client, queue};
 use crate::error::{Error, Result, free, guard};
 use crate::memory::{Bytes, list, report, required};
+use crate::options::{Options, Pauses};
 
 /// A job that was popped, reserved or given out by a worker.
-pub enum Job {
+pub struct Job {
+    pub(crate) origin: Origin,
+    pauses: Pauses,
+}
+
+pub(crate) enum Origin {
     Popped(delayer::Job),
     Reserved(Reservation),
     Assigned(Assignment),
@@ -41,21 +48,32 @@ pub enum Step {
     Bury = 2,
 }
 
-impl Job {
-    fn reservation(&self) -> Result<&Reservation> {
+impl Origin {
+    fn job(&self) -> &delayer::Job {
         match self {
-            Self::Popped(_) => Err(Error::invalid("a popped job is not held, so it cannot be settled")),
-            Self::Reserved(reservation) => Ok(reservation),
-            Self::Assigned(assignment) => Ok(&assignment.reservation),
+            Self::Popped(job) => job,
+            Self::Reserved(reservation) => reservation.job(),
+            Self::Assigned(assignment) => assignment.reservation.job(),
+        }
+    }
+}
+
+impl Job {
+    pub(crate) fn new(origin: Origin) -> Self {
+        Self { pauses: Pauses::of(&origin.job().options), origin }
+    }
+
+    fn reservation(&self) -> Result<&Reservation> {
+        match &self.origin {
+            Origin::Popped(_) => Err(Error::invalid("a popped job is not held, so it cannot be settled")),
+            Origin::Reserved(reservation) => Ok(reservation),
+            Origin::Assigned(assignment) => Ok(&assignment.reservation),
         }
     }
 
     fn fields(&self) -> JobFields<'_> {
-        let (job, timeout) = match self {
-            Self::Popped(job) => (job, None),
-            Self::Reserved(reservation) => (reservation.job(), None),
-            Self::Assigned(assignment) => (assignment.reservation.job(), assignment.timeout),
-        };
+        let job = self.origin.job();
+        let timeout = if let Origin::Assigned(assignment) = &self.origin { assignment.timeout } else { None };
         JobFields {
             id: Bytes::of(&job.id),
             topic: Bytes::of(&job.topic),
@@ -80,6 +98,19 @@ pub extern "C" fn delayer_job_read<'a>(
 ) -> Option<Box<Error>> {
     guard(|| {
         required("output", fields)?.write(required("job", job)?.fields());
+        Ok(())
+    })
+}
+
+/// Fills `options` with those that stayed with the job: all but `unique`. They last until it is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_job_options<'a>(
+    job: Option<&'a Job>,
+    options: Option<&mut MaybeUninit<Options<'a>>>,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let job = required("job", job)?;
+        required("output", options)?.write(Options::of(&job.origin.job().options, &job.pauses));
         Ok(())
     })
 }
@@ -114,6 +145,45 @@ pub unsafe extern "C" fn delayer_settle(
         }
         // SAFETY: the caller has room for `count` results.
         unsafe { report(held, count, queue.settle(&steps)?) };
+        Ok(())
+    })
+}
+
+/// Releases a job as delayer_settle does, and also brings back one that its holder has deleted, unless a
+/// newer job has its id. `requeued` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_requeue(
+    job: Option<&Job>,
+    delay: f64,
+    requeued: *mut bool,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let step = lifecycle::Step::Release(Due::after_seconds(delay)?);
+        let done = required("job", job)?.reservation()?.settle(&step)?;
+        // SAFETY: the caller has room for a result.
+        unsafe { report(requeued, 1, [done]) };
+        Ok(())
+    })
+}
+
+/// delayer_requeue for a deleted job that is already freed, from a copy of its id, topic, body, attempts
+/// and options. `options` and `requeued` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_requeue_copy(
+    client: Option<&Client>,
+    fields: Option<&JobFields>,
+    options: Option<&Options>,
+    delay: f64,
+    requeued: *mut bool,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let (fields, options) = (required("job", fields)?, &Options::read_optional(options)?);
+        let (id, topic, body) =
+            (fields.id.read("id")?, fields.topic.read("topic")?, fields.body.read("body")?);
+        let job = NewJob::new(id, topic, body, Due::after_seconds(delay)?);
+        let done = queue(client)?.put_back(NewJob { attempts: fields.attempts, options, ..job })?;
+        // SAFETY: the caller has room for a result.
+        unsafe { report(requeued, 1, [done]) };
         Ok(())
     })
 }

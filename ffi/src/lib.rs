@@ -7,12 +7,17 @@
 pub mod cancel;
 pub mod client;
 pub mod connection;
+pub mod controls;
 pub mod error;
+pub mod find;
 pub mod inspect;
 pub mod job;
 pub mod memory;
+pub mod options;
 pub mod push;
+pub mod recurring;
 pub mod take;
+pub mod testing;
 pub mod worker;
 
 /// The library's version, as a C string that is never freed.

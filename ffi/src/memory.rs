@@ -36,6 +36,10 @@ pub(crate) fn required<T>(what: &str, pointer: Option<T>) -> Result<T> {
     pointer.ok_or_else(|| Error::invalid(&format!("the {what} is NULL")))
 }
 
+pub(crate) fn entry<T>(list: &[T], index: usize) -> Result<&T> {
+    list.get(index).ok_or_else(|| Error::invalid("the index is past the end of the list"))
+}
+
 /// Safety: `first` is null or points to `count` values that last for `'a`.
 pub(crate) unsafe fn list<'a, T>(what: &str, first: *const T, count: usize) -> Result<&'a [T]> {
     if count == 0 {

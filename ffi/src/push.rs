@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 
 use crate::client::{Client, queue};
 use crate::error::{Error, Result, guard};
-use crate::memory::{Bytes, list, names, report};
+use crate::memory::{Bytes, list, names, report, required};
+use crate::options::Options;
 
 /// The room that delayer_later needs for an id, with its final zero.
 pub const DELAYER_ID_SIZE: usize = 33;
@@ -36,16 +37,27 @@ pub enum Pushed {
     Ignored = 2,
 }
 
+impl From<delayer::Pushed> for Pushed {
+    fn from(pushed: delayer::Pushed) -> Self {
+        match pushed {
+            delayer::Pushed::Added => Self::Added,
+            delayer::Pushed::Moved => Self::Moved,
+            delayer::Pushed::Ignored => Self::Ignored,
+        }
+    }
+}
+
+pub(crate) fn due(delay: f64, due_at: f64) -> Result<Due> {
+    Ok(if due_at == 0.0 { Due::after_seconds(delay)? } else { Due::at_unix_seconds(due_at)? })
+}
+
 impl<'a> Message<'a> {
-    fn job(&self) -> Result<NewJob<'a>> {
-        let due = if self.due_at == 0.0 {
-            Due::after_seconds(self.delay)?
-        } else {
-            Due::at_unix_seconds(self.due_at)?
-        };
+    fn job(&self, options: &'a delayer::Options) -> Result<NewJob<'a>> {
+        let (id, topic, body) = (self.id.read("id")?, self.topic.read("topic")?, self.body.read("body")?);
         Ok(NewJob {
             lifetime: time::limit("lifetime", self.lifetime)?,
-            ..NewJob::new(self.id.read("id")?, self.topic.read("topic")?, self.body.read("body")?, due)
+            options,
+            ..NewJob::new(id, topic, body, due(self.delay, self.due_at)?)
         })
     }
 }
@@ -59,18 +71,31 @@ pub unsafe extern "C" fn delayer_push(
     count: usize,
     results: *mut Pushed,
 ) -> Option<Box<Error>> {
+    // SAFETY: the caller keeps the same promises.
+    unsafe { delayer_push_with(client, messages, std::ptr::null(), count, results) }
+}
+
+/// As delayer_push. `options` is NULL or an array of `count`, with the options of each message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_push_with(
+    client: Option<&Client>,
+    messages: *const Message,
+    options: *const Options,
+    count: usize,
+    results: *mut Pushed,
+) -> Option<Box<Error>> {
     guard(|| {
         limits::check_batch(count)?;
-        // SAFETY: the caller lends `count` messages.
-        let messages = unsafe { list("list of messages", messages, count) }?;
-        let jobs = messages.iter().map(Message::job).collect::<Result<Vec<_>>>()?;
-        let pushed = queue(client)?.push(&jobs)?.into_iter().map(|pushed| match pushed {
-            delayer::Pushed::Added => Pushed::Added,
-            delayer::Pushed::Moved => Pushed::Moved,
-            delayer::Pushed::Ignored => Pushed::Ignored,
-        });
+        let option_count = if options.is_null() { 0 } else { count };
+        // SAFETY: the caller lends `count` messages, and as many options or none.
+        let (messages, options) =
+            unsafe { (list("list of messages", messages, count)?, list("options", options, option_count)?) };
+        let options = options.iter().map(Options::read).collect::<Result<Vec<_>>>()?;
+        let options = options.iter().chain(std::iter::repeat(delayer::Options::NONE));
+        let jobs = messages.iter().zip(options).map(|(message, options)| message.job(options));
+        let pushed = queue(client)?.push(&jobs.collect::<Result<Vec<_>>>()?)?;
         // SAFETY: the caller has room for `count` results.
-        unsafe { report(results, count, pushed) };
+        unsafe { report(results, count, pushed.into_iter().map(Pushed::from)) };
         Ok(())
     })
 }
@@ -86,16 +111,40 @@ pub unsafe extern "C" fn delayer_later(
     topic: Bytes,
     id: *mut c_char,
 ) -> Option<Box<Error>> {
+    let message = Message { id: Bytes::of(b""), topic, body: data, delay, due_at: 0.0, lifetime: 0.0 };
+    // SAFETY: the caller keeps the same promises.
+    unsafe { delayer_later_with(client, job, Some(&message), None, id, std::ptr::null_mut()) }
+}
+
+/// As delayer_later, with the data in the message's `body`. A message with no `id` gets a random one,
+/// and only then is `id` written; a unique job needs its own. `options` and `result` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_later_with(
+    client: Option<&Client>,
+    job: Bytes,
+    message: Option<&Message>,
+    options: Option<&Options>,
+    id: *mut c_char,
+    result: *mut Pushed,
+) -> Option<Box<Error>> {
     guard(|| {
-        let (class, new_id) = (job.text("job's class")?, delayer::random_id());
+        let (class, message) = (job.text("job's class")?, required("message", message)?);
         limits::check_name("job's class", class.as_bytes())?;
-        let data: &RawValue = serde_json::from_str(data.text("data")?)
+        let data: &RawValue = serde_json::from_str(message.body.text("data")?)
             .map_err(|error| Error::invalid(&format!("the data is not JSON: {error}")))?;
-        let body = payload::encode(class, data.get().as_bytes(), &new_id)?;
-        let job = NewJob::new(new_id.as_bytes(), topic.read("topic")?, &body, Due::after_seconds(delay)?);
-        queue(client)?.push(&[NewJob { lifetime: None, ..job }])?;
-        // SAFETY: the caller has room for an id.
-        unsafe { report(id.cast(), DELAYER_ID_SIZE, new_id.bytes().chain([0])) };
+        let options = Options::read_optional(options)?;
+        let own_id = Some(message.id.text("id")?).filter(|id| !id.is_empty());
+        let job_id = payload::choose_id(own_id, &options)?;
+        let body = payload::encode(class, data.get().as_bytes(), &job_id)?;
+        let job = NewJob { id: job_id.as_bytes(), body: &body, ..message.job(&options)? };
+        let pushed = queue(client)?.push(&[job])?;
+        // SAFETY: the caller has room for an id and a result.
+        unsafe {
+            report(result, 1, pushed.into_iter().map(Pushed::from));
+            if own_id.is_none() {
+                report(id.cast(), DELAYER_ID_SIZE, job_id.bytes().chain([0]));
+            }
+        }
         Ok(())
     })
 }

@@ -7,7 +7,7 @@ use delayer::{Queue, limits, store, time};
 use crate::cancel::{Cancel, cancelled, interrupt};
 use crate::client::{Client, queue};
 use crate::error::{Error, Result, guard};
-use crate::job::Job;
+use crate::job::{Job, Origin};
 use crate::memory::{Bytes, names, required, room};
 
 /// A request for due jobs.
@@ -26,7 +26,7 @@ pub struct Take<'a> {
 
 impl Take<'_> {
     /// Safety: `topics` is as the header says.
-    unsafe fn run(&self, take: impl FnOnce(store::Take<'_>) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
+    unsafe fn run(&self, take: impl FnOnce(store::Take<'_>) -> Result<Vec<Origin>>) -> Result<Vec<Origin>> {
         // SAFETY: promised by the caller.
         let topics = unsafe { names("topic", self.topics, self.topic_count) }?;
         let (wait, interrupt) = (time::duration("wait", self.wait)?, interrupt(self.cancel));
@@ -40,7 +40,7 @@ pub(crate) unsafe fn hand_over(
     jobs: *mut *mut Job,
     max: usize,
     count: Option<&mut MaybeUninit<usize>>,
-    take: impl FnOnce() -> Result<Vec<Job>>,
+    take: impl FnOnce() -> Result<Vec<Origin>>,
 ) -> Result<()> {
     if max == 0 {
         return Err(Error::invalid("the number of jobs to take must be 1 or more"));
@@ -51,7 +51,7 @@ pub(crate) unsafe fn hand_over(
     let (count, taken) = (required("count", count)?, take()?);
     count.write(taken.len().min(max));
     for (slot, job) in slots.iter_mut().zip(taken) {
-        slot.write(Box::into_raw(Box::new(job)));
+        slot.write(Box::into_raw(Box::new(Job::new(job))));
     }
     Ok(())
 }
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn delayer_pop(
 ) -> Option<Box<Error>> {
     guard(|| {
         let (queue, take) = (queue(client)?, required("take", take)?);
-        let pop = |take: store::Take<'_>| Ok(queue.pop(take)?.into_iter().map(Job::Popped).collect());
+        let pop = |take: store::Take<'_>| Ok(queue.pop(take)?.into_iter().map(Origin::Popped).collect());
         // SAFETY: the caller lends the topics, and has room for `max` jobs.
         unsafe { hand_over(jobs, take.max, count, || take.run(pop)) }
     })
@@ -86,8 +86,9 @@ pub unsafe extern "C" fn delayer_reserve(
     guard(|| {
         let (queue, take) = (queue(client)?, required("take", take)?);
         let lease = time::limit("lease", lease)?.unwrap_or(Queue::DEFAULT_LEASE);
-        let reserve =
-            |take: store::Take<'_>| Ok(queue.reserve(take, lease)?.into_iter().map(Job::Reserved).collect());
+        let reserve = |take: store::Take<'_>| {
+            Ok(queue.reserve(take, lease)?.into_iter().map(Origin::Reserved).collect())
+        };
         // SAFETY: the caller lends the topics, and has room for `max` jobs.
         unsafe { hand_over(jobs, take.max, count, || take.run(reserve)) }
     })

@@ -2,15 +2,16 @@
 
 use std::mem::MaybeUninit;
 
-use delayer::lifecycle::{self, Backoff, Limit};
+use delayer::lifecycle::{self, Limit};
 use delayer::worker::{Assignment, Event, Settings};
 use delayer::{Due, time};
 
 use crate::cancel::{Cancel, cancelled, interrupt};
 use crate::client::{Client, queue};
 use crate::error::{Error, Result, free, guard};
-use crate::job::{Job, reason_text};
-use crate::memory::{Bytes, list, names, required};
+use crate::job::{Job, Origin, reason_text};
+use crate::memory::{Bytes, names, required};
+use crate::options::listed_backoff;
 use crate::take::hand_over;
 
 /// Hands out jobs, and applies the retry policy to how they ended.
@@ -58,11 +59,9 @@ impl WorkerSettings<'_> {
         if self.tries != 0 {
             settings.retry.limit = Limit::tries(self.tries.try_into().unwrap_or(0));
         }
-        // SAFETY: promised by the caller.
-        let pauses = unsafe { list("backoff", self.backoff, self.backoff_count) }?;
-        if !pauses.is_empty() {
-            let pauses = pauses.iter().map(|pause| time::duration("backoff", *pause));
-            settings.retry.backoff = Backoff::Listed(pauses.collect::<delayer::Result<_>>()?);
+        if self.backoff_count != 0 {
+            // SAFETY: promised by the caller.
+            settings.retry.backoff = unsafe { listed_backoff(self.backoff, self.backoff_count) }?;
         }
         match self.jitter {
             0.0 => {}
@@ -74,8 +73,8 @@ impl WorkerSettings<'_> {
 }
 
 impl Worker {
-    fn runnable(&self, assignment: Assignment) -> Option<Job> {
-        let Some(reason) = &assignment.exhaustion else { return Some(Job::Assigned(assignment)) };
+    fn runnable(&self, assignment: Assignment) -> Option<Origin> {
+        let Some(reason) = &assignment.exhaustion else { return Some(Origin::Assigned(assignment)) };
         self.0.finish(&assignment, lifecycle::Outcome::Rejected(reason.clone()));
         None
     }
@@ -136,7 +135,7 @@ pub extern "C" fn delayer_worker_finish(
     reason: Bytes,
 ) -> Option<Box<Error>> {
     guard(|| {
-        let Job::Assigned(assignment) = required("job", job)? else {
+        let Origin::Assigned(assignment) = &required("job", job)?.origin else {
             return Err(Error::invalid("the job did not come from a worker"));
         };
         let outcome = match outcome {

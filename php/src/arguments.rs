@@ -72,12 +72,25 @@ pub fn limit(what: &str, value: &Zval) -> Result<Option<Duration>> {
     Ok(time::limit(what, number(what, value)?)?)
 }
 
+/// Seconds or a `DateInterval`, whose days have 24 hours whenever it is read.
+pub fn span(what: &str, value: &Zval) -> Result<Duration> {
+    if !engine::is_instance(value.dereference(), "DateInterval") {
+        return duration(what, value);
+    }
+    // Far enough from 1970 for a negative interval to end after it.
+    const START: i64 = 4_102_444_800;
+    let start = engine::call_function("date_create_immutable", &[engine::string(format!("@{START}"))])?;
+    let seconds = unix_seconds(&start.try_call_method("add", vec![value.dereference()])?)? - START as f64;
+    Ok(time::duration(what, (seconds * 1e6).round() / 1e6)?)
+}
+
+fn unix_seconds(moment: &Zval) -> Result<f64> {
+    let moment = Object::of(moment).ok_or_else(|| Failure::invalid("the delay gives no valid date"))?;
+    number("delay", &moment.call("format", &[engine::string("U.u")])?)
+}
+
 /// Seconds, a `DateTimeInterface` or a `DateInterval`.
 pub fn due(value: &Zval) -> Result<Due> {
-    let unix_seconds = |moment: &Zval| {
-        let moment = Object::of(moment).ok_or_else(|| Failure::invalid("the delay gives no valid date"))?;
-        number("delay", &moment.call("format", &[engine::string("U.u")])?)
-    };
     if !value.is_object() {
         Ok(Due::after_seconds(number("delay", value)?)?)
     } else if engine::is_instance(value, "DateTimeInterface") {

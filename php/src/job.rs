@@ -10,9 +10,9 @@ use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
-use crate::arguments;
 use crate::engine::{self, Call, Native, Object, Registered, method, sys};
 use crate::failure::{Failure, Result};
+use crate::{arguments, options};
 
 const CLASS_NAME: &str = r"Delayer\Job";
 /// The embedded class that finds and calls job classes.
@@ -52,6 +52,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(getRawBody() => |call| Ok(engine::string(&this(call)?.reservation.job().body))),
             method!(getConnection() => |_| Ok("delayer")),
             method!(attempts() => |call| Ok(this(call)?.reservation.job().attempts)),
+            method!(options() => |call| options::to_array(&this(call)?.reservation.job().options)),
             method!(delete() => delete),
             method!(release(delay = "0") => release),
             method!(bury(reason = "''") => bury),

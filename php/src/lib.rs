@@ -7,8 +7,10 @@ mod engine;
 mod failure;
 mod job;
 mod message;
+mod options;
 mod queues;
 mod signals;
+mod testing;
 mod think;
 mod worker;
 
@@ -40,6 +42,7 @@ extern "C" fn start(_: i32, module_number: i32) -> i32 {
         job::register()?;
         client::register()?;
         worker::register()?;
+        testing::register()?;
         think::register(module_number)?;
         embedded::install();
         Ok(())

@@ -1,4 +1,5 @@
 mod manage;
+mod testing;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -36,7 +36,7 @@ var (
 )
 
 var (
-	// ErrNoJob: no job is due. It is redigo's ErrNil, as the original client has it.
+	// ErrNoJob: no job is due, or none has the id. It is redigo's ErrNil, as the original client has it.
 	ErrNoJob = redis.ErrNil
 	// ErrNotHeld: the job was settled before, or has passed to another holder.
 	ErrNotHeld = errors.New("the job is no longer held")

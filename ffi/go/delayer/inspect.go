@@ -55,7 +55,7 @@ func (c *Client) DeadLetters(ctx context.Context, topic string, max, offset int)
 		letters[i] = DeadLetter{
 			Message: Message{ID: text(letter.id), Topic: topic, Body: text(letter.body)},
 			Key:     text(letter.key), Attempts: int(letter.attempts), Error: text(letter.error),
-			FailedAt: time.Unix(0, int64(letter.failed_at*1e9)),
+			FailedAt: fromUnix(letter.failed_at),
 		}
 	}
 	return letters, nil

@@ -1,6 +1,14 @@
 package delayer
 
-// #include "delayer.h"
+/*
+#include "delayer.h"
+
+// One crossing into C, not two. They fail only on a null pointer.
+static void read_job(const delayer_job *job, delayer_job_fields *fields, delayer_options *options) {
+	delayer_job_read(job, fields);
+	delayer_job_options(job, options);
+}
+*/
 import "C"
 
 import (
@@ -21,6 +29,7 @@ type Job struct {
 	// LastError is the error of the last failed run.
 	LastError string
 
+	options *Options
 	timeout time.Duration
 	hold    *hold
 }
@@ -33,17 +42,35 @@ type hold struct {
 	mu           sync.Mutex
 	handle       *C.delayer_job
 	hasFinalizer bool
+	// deleted lets Requeue bring the job back, once.
+	deleted bool
 }
 
 func readJob(handle *C.delayer_job) *Job {
-	var fields C.delayer_job_fields
-	// It fails only on a null pointer.
-	C.delayer_job_read(handle, &fields)
-	return &Job{
+	var read struct {
+		fields  C.delayer_job_fields
+		options C.delayer_options
+	}
+	C.read_job(handle, &read.fields, &read.options)
+	fields := &read.fields
+	job := &Job{
 		Message:  Message{ID: text(fields.id), Topic: text(fields.topic), Body: text(fields.body)},
 		Attempts: int(fields.attempts), Failures: int(fields.failures), LastError: text(fields.last_error),
-		timeout: time.Duration(float64(fields.timeout) * float64(time.Second)),
+		timeout: duration(fields.timeout),
 	}
+	if read.options != (C.delayer_options{}) {
+		options := readOptions(read.options)
+		job.options = &options
+	}
+	return job
+}
+
+// Options returns those that the job was pushed with, other than Unique and UniqueFor.
+func (j *Job) Options() Options {
+	if j.options == nil {
+		return Options{}
+	}
+	return *j.options
 }
 
 // keep holds the handle until it is claimed or the job is forgotten, which lets the lease run out.
@@ -69,6 +96,14 @@ func (h *hold) claim() *C.delayer_job {
 	return handle
 }
 
+// setDeleted returns the earlier value.
+func (h *hold) setDeleted(deleted bool) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	deleted, h.deleted = h.deleted, deleted
+	return deleted
+}
+
 type deletion struct {
 	job  *Job
 	held bool
@@ -87,6 +122,27 @@ func (j *Job) Delete(ctx context.Context) error {
 // Release makes the job due again after delay. This does not count as a failure.
 func (j *Job) Release(ctx context.Context, delay time.Duration) error {
 	return j.settle(ctx, C.DELAYER_STEP_RELEASE, delay, "")
+}
+
+// Requeue is Release, and also brings back a job that its holder has deleted, unless a newer job has
+// its id. Release does not, so that it can be deferred.
+func (j *Job) Requeue(ctx context.Context, delay time.Duration) error {
+	if j.hold == nil || !j.hold.setDeleted(false) {
+		return j.Release(ctx, delay)
+	}
+	// The handle went with the deletion: kept, it would keep a closed client's connections open.
+	var requeued C.bool
+	err := j.hold.engine.call(ctx, func(a *arena) error {
+		fields := C.delayer_job_fields{
+			id: a.bytes(j.ID), topic: a.bytes(j.Topic), body: a.bytes(j.Body), attempts: C.uint32_t(j.Attempts),
+		}
+		options := a.options(j.options)
+		return check(C.delayer_requeue_copy(j.hold.engine.handle, &fields, &options, C.double(delay.Seconds()), &requeued))
+	})
+	if err != nil {
+		j.hold.setDeleted(true)
+	}
+	return heldOr(bool(requeued), err)
 }
 
 // Bury keeps the job as a dead letter.
@@ -156,9 +212,10 @@ func settle(a *arena, jobs []*Job, step C.uint32_t, delay time.Duration, reason 
 	for i, position := range positions {
 		if held[position] = results[i]; err != nil {
 			jobs[position].hold.keep(handles[i])
-		} else {
-			C.delayer_job_free(handles[i])
+			continue
 		}
+		C.delayer_job_free(handles[i])
+		jobs[position].hold.setDeleted(step == C.DELAYER_STEP_DELETE && bool(results[i]))
 	}
 	return held, err
 }

@@ -25,6 +25,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 4 && os.Args[1] == "racer" {
+		racer(os.Args[2], os.Args[3])
+	}
 	shared = startServer()
 	os.Setenv("DELAYER_URL", shared.url()+"/1")
 	status := m.Run()

@@ -10,7 +10,6 @@ import (
 	"log"
 	"math"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -138,7 +137,7 @@ func (w *Worker) start() (*run, error) {
 		topics: a.list(r.Topics), topic_count: C.size_t(len(r.Topics)),
 		backoff: a.seconds(r.Backoff), backoff_count: C.size_t(len(r.Backoff)),
 		lease: C.double(r.Lease.Seconds()), timeout: C.double(r.Timeout.Seconds()), jitter: C.double(r.Jitter),
-		tries:    C.int32_t(math.Max(-1, math.Min(float64(r.Tries), math.MaxInt32))),
+		tries:    clamp(r.Tries),
 		payloads: C.bool(r.engine.thinkQueue),
 	}
 	var handle *C.delayer_worker
@@ -175,74 +174,31 @@ func (r *run) awaitRoom(free int, stopping <-chan struct{}) int {
 
 // fetch waits for up to max jobs, starts them, and returns how many.
 func (r *run) fetch(ctx context.Context, max int, token cancelToken) int {
+	handles := r.next(max, math.Inf(1), token)
+	r.handlers.Add(len(handles))
+	for _, handle := range handles {
+		go r.runJob(ctx, handle)
+	}
+	return len(handles)
+}
+
+func (r *run) next(max int, wait float64, token cancelToken) []*C.delayer_job {
 	handles := make([]*C.delayer_job, max)
 	var count C.size_t
-	err := check(C.delayer_worker_next(r.handle, C.size_t(max), C.double(math.Inf(1)), token.handle, &handles[0], &count))
+	err := check(C.delayer_worker_next(r.handle, C.size_t(max), C.double(wait), token.handle, &handles[0], &count))
 	if err != nil && !errors.Is(err, errCancelled) {
 		r.OnError(err, nil)
 	}
-	r.handlers.Add(int(count))
-	for _, handle := range handles[:count] {
-		go r.handleJob(ctx, handle)
-	}
-	return int(count)
+	return handles[:count]
 }
 
-func (r *run) handleJob(workerCtx context.Context, handle *C.delayer_job) {
-	ctx, job := workerCtx, readJob(handle)
-	job.hold = &hold{engine: r.engine, handle: handle}
-	if job.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, job.timeout)
-		defer cancel()
-	}
-	var err error
-	returned := false
+func (r *run) runJob(ctx context.Context, handle *C.delayer_job) {
 	defer func() {
-		if !returned {
-			err = &PanicError{recover(), debug.Stack()}
-		} else if workerCtx.Err() != nil && errors.Is(err, context.Canceled) {
-			// The shutdown cut it short, which is no fault of the job's.
-			err = RunAgain(0)
-		}
-		r.finish(job, err)
 		r.freed <- struct{}{}
 		signal(r.finished)
 		r.handlers.Done()
 	}()
-	err = r.Handler(ctx, job)
-	returned = true
-}
-
-func (r *run) finish(job *Job, err error) {
-	handle := job.hold.claim()
-	defer C.delayer_job_free(handle)
-	var a arena
-	defer a.free()
-	report := func(outcome C.uint32_t, delay time.Duration, reason string) error {
-		if handle == nil {
-			return nil
-		}
-		return check(C.delayer_worker_finish(r.handle, handle, outcome, C.double(delay.Seconds()), a.bytes(reason)))
-	}
-	var again runAgain
-	if err == nil {
-		err = report(C.DELAYER_OUTCOME_DONE, 0, "")
-	} else if errors.As(err, &again) {
-		err = report(C.DELAYER_OUTCOME_AGAIN, time.Duration(again), "")
-	}
-	if err == nil {
-		return
-	}
-	outcome := C.uint32_t(C.DELAYER_OUTCOME_FAILED)
-	if errors.As(err, new(rejection)) {
-		outcome = C.DELAYER_OUTCOME_REJECTED
-	}
-	// Unlike err.Error, Sprint survives a nil pointer inside the error.
-	if failure := report(outcome, 0, fmt.Sprint(err)); failure != nil {
-		r.OnError(failure, job)
-	}
-	r.OnError(err, job)
+	r.handleJob(ctx, handle)
 }
 
 // flushUntil settles the jobs that finish while fetch is waiting.

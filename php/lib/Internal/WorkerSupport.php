@@ -4,8 +4,10 @@ declare(strict_types=1);
 
 namespace Delayer\Internal;
 
+use Delayer\Client;
 use Delayer\Job;
 use Delayer\JobRejectedException;
+use Delayer\Worker;
 
 /** The parts of Delayer\Worker that are simpler in PHP. */
 final class WorkerSupport
@@ -21,6 +23,28 @@ final class WorkerSupport
     public static function hasHandler(int $signal): bool
     {
         return function_exists('pcntl_signal_get_handler') && !is_int(pcntl_signal_get_handler($signal));
+    }
+
+    /**
+     * Testing::run. A worker would swallow what a handler throws, and a failed assertion with it.
+     *
+     * @param string|list<string> $topics
+     * @param (callable(Job): mixed)|null $handler
+     * @param array{on_error?: callable(\Throwable, ?Job): mixed} $options
+     */
+    public static function runDueJobs(Client $client, mixed $topics, mixed $handler, array $options): int
+    {
+        $run = new \stdClass();
+        $run->error = null;
+        $options['on_error'] ??= static function (\Throwable $error) use ($run): void {
+            $run->error ??= $error;
+            /** @var Worker $worker */
+            $worker = $run->worker;
+            $worker->stop();
+        };
+        $run->worker = $worker = new Worker($client, ['stop_when_empty' => true] + $options);
+        $handled = $worker->run($topics, $handler);
+        return $run->error instanceof \Throwable ? throw $run->error : $handled;
     }
 
     public static function rejection(string $reason): JobRejectedException

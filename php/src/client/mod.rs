@@ -1,6 +1,9 @@
 //! `Delayer\Client`: the class and its connection.
 
 mod operations;
+mod push;
+mod recurring;
+mod scheduling;
 mod settings;
 
 use std::cell::{Cell, RefCell};
@@ -15,6 +18,7 @@ use ext_php_rs::zend::ClassEntry;
 use once_cell::sync::Lazy;
 
 pub use self::operations::{change_dead, dead_letters, stats};
+pub use self::scheduling::describe;
 pub use self::settings::endpoint;
 use crate::engine::{self, Call, Native, Object, Registered, method};
 use crate::failure::{Failure, Result};
@@ -39,7 +43,8 @@ struct State {
 }
 
 pub fn register() -> ext_php_rs::error::Result<()> {
-    let operations = operations::methods();
+    let operations: Vec<_> =
+        [operations::methods(), scheduling::methods(), recurring::methods()].into_iter().flatten().collect();
     let names: Vec<_> = operations.iter().map(|method| method.name).collect();
     let class = engine::declare(CLASS_NAME)
         .constant("KEY_JOB_POOL", KEY_JOB_POOL)?
@@ -68,6 +73,11 @@ pub fn register() -> ext_php_rs::error::Result<()> {
 pub fn queue(client: Object<'_>) -> Result<Queue> {
     let connected = state(client)?.queue.borrow().clone();
     connected.map_or_else(|| connect(client), Ok)
+}
+
+/// The same, of a value that may be anything.
+pub fn queue_of(client: &Zval) -> Result<Queue> {
+    queue(Object::of(client).ok_or_else(|| Failure::Type(format!("expected a {CLASS_NAME}")))?)
 }
 
 fn state(client: Object<'_>) -> Result<&State> {

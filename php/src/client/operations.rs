@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use delayer::lifecycle::Step;
 use delayer::store::Take;
-use delayer::{Listed, NewJob, Pushed, Queue, State, limits, payload, time};
+use delayer::{Listed, Queue, State, limits, time};
 use ext_php_rs::types::Zval;
 
-use super::CLASS_NAME;
-use crate::arguments::{self, Text, as_bytes, text, texts, whole};
+use super::{CLASS_NAME, push};
+use crate::arguments::{self, as_bytes, text, texts, whole};
 use crate::engine::{self, Call, Method, method};
 use crate::failure::{Failure, Result};
 use crate::signals::AnySignal;
@@ -16,16 +16,16 @@ use crate::{job, message};
 
 pub fn methods() -> Vec<Method> {
     vec![
-        method!(push(message, delayTime, readyMaxLifetime = "604800", options = "[]") => push),
+        method!(push(message, delayTime, readyMaxLifetime = "604800", options = "[]") => push::one),
         method!(pop(topic) => |call| first(pop(call, 1, Duration::ZERO)?)),
         method!(bPop(topic, timeout) => blocking_pop),
         method!(remove(id) => remove),
-        method!(pushMany(messages, delay, readyMaxLifetime = "604800", options = "[]") => push_many),
+        method!(pushMany(messages, delay, readyMaxLifetime = "604800", options = "[]") => push::many),
         method!(popMany(topic, max) => |call| all(pop(call, whole("max", call.arg(1))?, Duration::ZERO)?)),
         method!(reserve(topic, wait = "0", lease = "30") => |call| first(reserve(call, 1, 1)?)),
         method!(reserveMany(topic, max, wait = "0", lease = "30") => |call| all(reserve(call, whole("max", call.arg(1))?, 2)?)),
         method!(deleteMany(jobs) => delete_many),
-        method!(later(delay, job, data = "''", queue = "'default'") => later),
+        method!(later(delay, job, data = "''", queue = "'default'", options = "[]") => push::later),
         method!(stats(topic) => |call| stats(&queue(call)?, call.arg(0))),
         method!(deadLetters(topic, max = "100", offset = "0") => |call| dead_letters(&queue(call)?, call)),
         method!(retryDead(topic, keys) => |call| change_dead(&queue(call)?, call, Queue::retry_dead)),
@@ -33,7 +33,7 @@ pub fn methods() -> Vec<Method> {
     ]
 }
 
-fn queue(call: &Call) -> Result<Queue> {
+pub(super) fn queue(call: &Call) -> Result<Queue> {
     super::queue(call.this())
 }
 
@@ -47,76 +47,6 @@ fn all(values: Vec<Zval>) -> Result<Zval> {
 
 fn count(results: &[bool]) -> usize {
     results.iter().filter(|done| **done).count()
-}
-
-fn push(call: &Call) -> Result<bool> {
-    Ok(push_fields(call, &[message::fields(call.arg(0))?])? == 1)
-}
-
-fn push_many(call: &Call) -> Result<usize> {
-    let messages = arguments::array("messages", call.arg(0))?;
-    limits::check_batch(messages.len())?;
-    let fields = |(position, message)| {
-        message::fields(message).map_err(|failure| match failure {
-            Failure::Core(error) => Failure::invalid(format!("job {position}: {error}")),
-            other => other,
-        })
-    };
-    push_fields(call, &messages.values().enumerate().map(fields).collect::<Result<Vec<_>>>()?)
-}
-
-/// Returns how many jobs were new.
-fn push_fields(call: &Call, messages: &[[Text; 3]]) -> Result<usize> {
-    let due = arguments::due(call.arg(1))?;
-    let lifetime = match call.optional(2) {
-        Some(seconds) => arguments::limit("readyMaxLifetime", seconds)?,
-        None => Some(NewJob::DEFAULT_LIFETIME),
-    };
-    arguments::each_option(call.optional(3), |_, _| Ok(false))?;
-    let jobs = messages.iter().map(|[id, topic, body]| NewJob {
-        lifetime,
-        ..NewJob::new(id.bytes(), topic.bytes(), body.bytes(), due)
-    });
-    Ok(queue(call)?
-        .push(&jobs.collect::<Vec<_>>())?
-        .into_iter()
-        .filter(|pushed| *pushed == Pushed::Added)
-        .count())
-}
-
-fn later(call: &Call) -> Result<String> {
-    let (due, id) = (arguments::due(call.arg(0))?, delayer::random_id());
-    let topic = text("queue", call.optional(3).unwrap_or(&engine::string("default")))?;
-    let body = if call.arg(1).is_object() {
-        let payload = engine::call_static(
-            job::JOB_CLASSES,
-            "objectPayload",
-            &[call.arg(1).shallow_clone(), engine::string(&id)],
-        )?;
-        text("payload", &payload)?.bytes().to_vec()
-    } else {
-        let class = text("job", call.arg(1))?;
-        limits::check_name("job's class", class.bytes())?;
-        let data = if call.given(2) { json(call.arg(2))? } else { json(&engine::string(""))? };
-        payload::encode(class.utf8("job's class")?, data.bytes(), &id)?
-    };
-    // think-queue's jobs wait for as long as it takes.
-    queue(call)?
-        .push(&[NewJob { lifetime: None, ..NewJob::new(id.as_bytes(), topic.bytes(), &body, due) }])?;
-    Ok(id)
-}
-
-fn json(data: &Zval) -> Result<Text> {
-    const PRESERVE_ZERO_FRACTION: i64 = 1024;
-    // One level less than json_decode reads by default, as the payload adds one.
-    const DEPTH: i64 = 510;
-    let arguments = [data.shallow_clone(), engine::zval(PRESERVE_ZERO_FRACTION)?, engine::zval(DEPTH)?];
-    let encoded = engine::call_function("json_encode", &arguments)?;
-    if encoded.is_false() {
-        let cause = engine::call_function("json_last_error_msg", &[])?.string().unwrap_or_default();
-        return Err(Failure::invalid(format!("the data cannot be written as JSON: {cause}")));
-    }
-    text("data", &encoded)
 }
 
 fn blocking_pop(call: &Call) -> Result<Zval> {

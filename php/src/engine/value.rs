@@ -37,8 +37,8 @@ pub fn list(values: impl ExactSizeIterator<Item = Result<Zval>>) -> Result<Zval>
     zval(list)
 }
 
-pub fn record<const N: usize>(fields: [(&str, Zval); N]) -> Result<Zval> {
-    let mut record = ZendHashTable::with_capacity(N as u32);
+pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Zval)>) -> Result<Zval> {
+    let mut record = ZendHashTable::new();
     for (name, value) in fields {
         record.insert(name, value)?;
     }

@@ -10,12 +10,12 @@ use ext_php_rs::types::{ZendStr, Zval};
 
 use self::options::Options;
 use crate::engine::{self, Call, Object, Registered, method};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::{arguments, client};
 
 const CLASS_NAME: &str = r"Delayer\Worker";
 /// The embedded class with the parts of a worker that are simpler in PHP.
-const SUPPORT: &str = r"Delayer\Internal\WorkerSupport";
+pub const SUPPORT: &str = r"Delayer\Internal\WorkerSupport";
 const PROPERTIES: [&str; 3] = ["client", "options", "stopping"];
 static CLASS: Registered = Registered::new();
 
@@ -42,12 +42,8 @@ fn get<'a>(worker: Object<'a>, name: &str) -> &'a Zval {
     unsafe { &*worker.slot(position) }.dereference()
 }
 
-fn queue(client: &Zval) -> Result<delayer::Queue> {
-    client::queue(Object::of(client).ok_or_else(|| Failure::Type(r"expected a Delayer\Client".into()))?)
-}
-
 fn construct(call: &Call) -> Result<()> {
-    queue(call.arg(0))?;
+    client::queue_of(call.arg(0))?;
     Options::read(call.optional(1))?;
     set(call.this(), "client", call.arg(0))?;
     set(call.this(), "options", call.arg(1))
@@ -61,7 +57,7 @@ fn run(call: &Call) -> Result<u64> {
     let topics = arguments::texts("topic", call.arg(0))?;
     let is_stopping = || get(this, "stopping").is_true();
     let handled = run::run(
-        queue(get(this, "client"))?,
+        client::queue_of(get(this, "client"))?,
         &arguments::as_bytes(&topics),
         &options,
         handler.as_ref(),

@@ -1,6 +1,6 @@
 //! The options of `Delayer\Worker`.
 
-use delayer::lifecycle::{Backoff, Limit};
+use delayer::lifecycle::Limit;
 use delayer::limits;
 use delayer::worker::Settings;
 use ext_php_rs::ffi;
@@ -8,6 +8,7 @@ use ext_php_rs::types::Zval;
 
 use crate::arguments::{self, callable, duration, number, whole};
 use crate::failure::{Failure, Result};
+use crate::options::backoff;
 
 pub struct Options {
     pub settings: Settings,
@@ -56,16 +57,6 @@ impl Options {
             _ => return Ok(false),
         }
         Ok(true)
-    }
-}
-
-fn backoff(value: &Zval) -> Result<Backoff> {
-    match value.array() {
-        Some(pauses) if pauses.is_empty() => Err(Failure::invalid("the backoff list is empty")),
-        Some(pauses) => Ok(Backoff::Listed(
-            pauses.values().map(|pause| duration("backoff", pause)).collect::<Result<_>>()?,
-        )),
-        None => Ok(Backoff::Doubling(duration("backoff", value)?)),
     }
 }
 

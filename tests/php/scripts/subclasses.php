@@ -33,4 +33,12 @@ try {
 }
 $options = ['tries' => 2, 'backoff' => 0, 'timeout' => 60, 'stop_when_empty' => true, 'on_error' => fn () => null];
 (new Delayer\Worker($client, $options))->run('classes');
+$client->pushMany([[$message, ['backoff' => [new DateInterval('PT1S')], 'key' => 1]]], 60);
+$client->find(1);
+$client->setRecurring('r', '@daily', 't', 'x', ['timezone' => new DateTimeZone('Asia/Shanghai')]);
+$client->recurring();
+$testing = new Delayer\Testing($client);
+$testing->pushed('t');
+$testing->advance('t');
+$testing->run('t', fn ($job) => $job->options());
 echo 'done';

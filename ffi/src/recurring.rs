@@ -1,0 +1,161 @@
+//! Recurring jobs.
+
+use std::mem::MaybeUninit;
+
+use delayer::{Schedule, Scheduled, time};
+
+use crate::client::{Client, queue};
+use crate::error::{Error, Result, free, guard};
+use crate::find::unix;
+use crate::memory::{Bytes, entry, report, required};
+use crate::options::{Options, Pauses};
+
+/// A job that is pushed at each occurrence of a schedule: `cron` or `every`.
+#[repr(C)]
+pub struct Recurring<'a> {
+    /// UTF-8.
+    pub name: Bytes<'a>,
+    /// Five fields, or six with seconds first.
+    pub cron: Bytes<'a>,
+    /// Of `cron`: an IANA name such as Asia/Shanghai. UTC.
+    pub time_zone: Bytes<'a>,
+    /// An interval, counted from when it is set.
+    pub every: f64,
+    pub topic: Bytes<'a>,
+    pub body: Bytes<'a>,
+    /// Of each job; 0 for no limit.
+    pub lifetime: f64,
+    /// With `unique`, an occurrence is skipped while the one before still waits or runs.
+    pub options: Options<'a>,
+    /// The Unix time of the next occurrence, or 0 if there is none. Only delayer_schedules_read sets it.
+    pub next_at: f64,
+}
+
+/// A list of recurring jobs.
+pub struct Schedules(Vec<(Scheduled, Pauses)>);
+
+impl Recurring<'_> {
+    fn schedule(&self) -> Result<Schedule> {
+        match (self.cron.text("cron expression")?, self.time_zone.text("time zone")?) {
+            ("", "") => Ok(Schedule::Every(time::duration("interval", self.every)?)),
+            ("", _) => Err(Error::invalid("an interval has no time zone")),
+            _ if self.every != 0.0 => {
+                Err(Error::invalid("the schedule has both a cron expression and an interval"))
+            }
+            (expression, zone) => {
+                let time_zone = if zone.is_empty() { "UTC" } else { zone }.to_owned();
+                Ok(Schedule::Cron { expression: expression.to_owned(), time_zone })
+            }
+        }
+    }
+
+    fn read(&self) -> Result<delayer::Recurring> {
+        let (name, topic, body) =
+            (self.name.text("name")?, self.topic.read("topic")?, self.body.read("body")?);
+        Ok(delayer::Recurring {
+            lifetime: time::limit("lifetime", self.lifetime)?,
+            options: self.options.read()?,
+            ..delayer::Recurring::new(name, self.schedule()?, topic, body)
+        })
+    }
+}
+
+/// Creates or updates a recurring job by its name. Its next occurrence stays as it is unless the
+/// schedule changed. `next_at` is NULL, or gets the Unix time of that occurrence.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_set_recurring(
+    client: Option<&Client>,
+    recurring: Option<&Recurring>,
+    next_at: *mut f64,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let next = queue(client)?.set_recurring(&required("recurring job", recurring)?.read()?)?;
+        // SAFETY: the caller has room for a time.
+        unsafe { report(next_at, 1, [unix(next)]) };
+        Ok(())
+    })
+}
+
+/// Lists all recurring jobs, by name. The caller frees the list with delayer_schedules_free.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_list_recurring(
+    client: Option<&Client>,
+    schedules: Option<&mut MaybeUninit<Box<Schedules>>>,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let (schedules, count) = (required("output", schedules)?, required("count", count)?);
+        let all = queue(client)?.recurring()?;
+        count.write(all.len());
+        let entries = all.into_iter().map(|scheduled| {
+            let pauses = Pauses::of(&scheduled.recurring.options);
+            (scheduled, pauses)
+        });
+        schedules.write(Box::new(Schedules(entries.collect())));
+        Ok(())
+    })
+}
+
+/// Fills `recurring`, whose bytes last until the list is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_schedules_read<'a>(
+    schedules: Option<&'a Schedules>,
+    index: usize,
+    recurring: Option<&mut MaybeUninit<Recurring<'a>>>,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let (Scheduled { recurring: stored, next }, pauses) = entry(&required("list", schedules)?.0, index)?;
+        let (cron, time_zone, every) = match &stored.schedule {
+            Schedule::Cron { expression, time_zone } => (&**expression, &**time_zone, 0.0),
+            Schedule::Every(interval) => ("", "", interval.as_secs_f64()),
+        };
+        required("output", recurring)?.write(Recurring {
+            name: Bytes::of(stored.name.as_bytes()),
+            cron: Bytes::of(cron.as_bytes()),
+            time_zone: Bytes::of(time_zone.as_bytes()),
+            every,
+            topic: Bytes::of(&stored.topic),
+            body: Bytes::of(&stored.body),
+            lifetime: stored.lifetime.unwrap_or_default().as_secs_f64(),
+            options: Options::of(&stored.options, pauses),
+            next_at: unix(*next),
+        });
+        Ok(())
+    })
+}
+
+/// Frees a list of recurring jobs.
+#[unsafe(no_mangle)]
+pub extern "C" fn delayer_schedules_free(schedules: Option<Box<Schedules>>) {
+    free(schedules);
+}
+
+/// Pushes an extra occurrence now. `found` is NULL, or gets whether there is such a recurring job.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_run_recurring(
+    client: Option<&Client>,
+    name: Bytes,
+    found: *mut bool,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let id = queue(client)?.run_recurring(name.text("name")?)?;
+        // SAFETY: the caller has room for a result.
+        unsafe { report(found, 1, [id.is_some()]) };
+        Ok(())
+    })
+}
+
+/// Deletes a recurring job; the jobs that it has pushed stay. `deleted` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn delayer_delete_recurring(
+    client: Option<&Client>,
+    name: Bytes,
+    deleted: *mut bool,
+) -> Option<Box<Error>> {
+    guard(|| {
+        let done = queue(client)?.delete_recurring(name.text("name")?)?;
+        // SAFETY: the caller has room for a result.
+        unsafe { report(deleted, 1, [done]) };
+        Ok(())
+    })
+}

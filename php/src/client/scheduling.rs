@@ -1,0 +1,83 @@
+//! Looking a job up and moving it, and the controls of a topic.
+
+use std::time::{Duration, SystemTime};
+
+use delayer::{Control, Controls, Due, Found, Rate, State, time};
+use ext_php_rs::types::Zval;
+
+use super::CLASS_NAME;
+use super::operations::queue;
+use crate::arguments::{self, text, whole};
+use crate::engine::{self, Call, Method, method};
+use crate::failure::Result;
+use crate::options;
+
+pub fn methods() -> Vec<Method> {
+    vec![
+        method!(find(id) => find),
+        method!(reschedule(id, delay) => |call| reschedule(call, arguments::due(call.arg(1))?)),
+        method!(runNow(id) => |call| reschedule(call, Due::NOW)),
+        method!(pause(topic) => |call| control(call, &[Control::Paused(true)]).map(drop)),
+        method!(resume(topic) => |call| control(call, &[Control::Paused(false)]).map(drop)),
+        method!(isPaused(topic) => |call| Ok(control(call, &[])?.paused)),
+        method!(setRateLimit(topic, jobs, per = "1") => set_rate_limit),
+        method!(setConcurrency(topic, max) => set_concurrency),
+        method!(controls(topic) => controls),
+    ]
+}
+
+fn find(call: &Call) -> Result<Zval> {
+    match queue(call)?.find(b"", text("id", call.arg(0))?.bytes())? {
+        Some(found) => engine::record(describe(&found)?),
+        None => engine::zval(false),
+    }
+}
+
+pub fn describe(Found { topic, state, behind, job }: &Found) -> Result<[(&'static str, Zval); 12]> {
+    let unix = |time: Option<SystemTime>| engine::zval(time.map(time::unix_seconds));
+    let string = |bytes: Option<&[u8]>| bytes.map_or_else(Zval::null, engine::string);
+    let is_dead = *state == State::Dead;
+    Ok([
+        ("id", engine::string(&job.id)),
+        ("topic", engine::string(topic)),
+        ("body", engine::string(&job.body)),
+        ("state", engine::string(state.name())),
+        ("due_at", unix(job.time.filter(|_| matches!(state, State::Delayed | State::Ready)))?),
+        ("expires_at", unix(job.expires)?),
+        ("attempts", engine::zval(job.attempts)?),
+        ("error", string(job.error.as_deref().map(str::as_bytes))),
+        ("options", options::to_array(&job.options)?),
+        ("behind", string(behind.as_deref())),
+        ("failed_at", unix(job.time.filter(|_| is_dead))?),
+        ("dead_key", string(is_dead.then_some(&job.key))),
+    ])
+}
+
+fn reschedule(call: &Call, due: Due) -> Result<bool> {
+    Ok(queue(call)?.reschedule(b"", &[text("id", call.arg(0))?.bytes()], due)? == [true])
+}
+
+fn control(call: &Call, changes: &[Control]) -> Result<Controls> {
+    Ok(queue(call)?.control(text("topic", call.arg(0))?.bytes(), changes)?)
+}
+
+fn set_rate_limit(call: &Call) -> Result<()> {
+    let per = call.optional(2).map_or(Ok(Duration::from_secs(1)), |per| arguments::span("period", per))?;
+    let jobs = call.optional(1).map(|jobs| whole("number of jobs", jobs)).transpose()?;
+    control(call, &[Control::Rate(jobs.map(|jobs| Rate { jobs, per }))]).map(drop)
+}
+
+fn set_concurrency(call: &Call) -> Result<()> {
+    let max = call.optional(1).map(|max| whole("concurrency", max)).transpose()?;
+    control(call, &[Control::Concurrency(max)]).map(drop)
+}
+
+fn controls(call: &Call) -> Result<Zval> {
+    let Controls { paused, rate, concurrency } = control(call, &[])?;
+    engine::record([
+        ("paused", engine::zval(paused)?),
+        ("rate", engine::zval(rate.map(|rate| rate.jobs))?),
+        ("per", rate.map_or(Ok(Zval::null()), |rate| options::seconds(rate.per))?),
+        ("concurrency", engine::zval(concurrency)?),
+    ])
+}
