@@ -5,7 +5,7 @@ namespace Delayer\Tests;
 use Delayer\Client;
 use Delayer\InvalidArgumentException;
 use Delayer\Message;
-use Delayer\Tests\Support\Directory;
+use Delayer\Tests\Support\Original;
 use Delayer\Tests\Support\Php;
 use Delayer\Tests\Support\Process;
 use Delayer\Tests\Support\RedisServer;
@@ -43,24 +43,19 @@ final class OriginalApiTest extends Support\TestCase
     {
         $source = $this->peer('DELAYER_ORIGINAL_CLIENT', 'mix/delayer-client');
         $program = $this->peer('DELAYER_ORIGINAL_DAEMON', 'the original daemon');
-        [$redis, $directory] = [new RedisServer([], 'secret'), new Directory()];
+        $redis = new RedisServer([], 'secret');
         $ours = new Client(['port' => $redis->port, 'password' => 'secret']);
-        $original = fn ($code) => Php::start(['-r', "require '{$source}/src/Client.php';
-            require '{$source}/src/Message.php';
-            \$client = new Delayer\\Client(['port' => {$redis->port}, 'password' => 'secret']); {$code}"], ['redis']);
+        $original = new Original($redis, $source);
 
-        $pushed = $original('echo microtime(true);
-            $client->push(new Delayer\Message(["id" => "old", "topic" => "t", "body" => "\xff"]), 1);')->finish();
+        $pushed = $original->run('echo microtime(true);
+            $client->push(new Delayer\Message(["id" => "old", "topic" => "t", "body" => "\xff"]), 1);');
         $this->assertEquals(self::message('old', "\xff"), $ours->bPop('t', 10));
         $this->assertGreaterThanOrEqual(1, microtime(true) - $pushed);
 
-        $config = $directory->write('delayer.conf', "[delayer]\ntimer_interval = 100\naccess_log = a.log\n"
-            . "error_log = e.log\n[redis]\nhost = 127.0.0.1\nport = {$redis->port}\ndatabase = 0\npassword = secret\n");
-        $daemon = new Process([$program, '-c', $config], $directory->path);
+        $original->startDaemon($program);
         $pushed = microtime(true);
         $ours->pushMany([self::message('new', str_repeat('x', 50_000)), self::message('cancelled')], 1);
-        $output = $original('echo (int) $client->remove("cancelled"), strlen($client->bPop("t", 10)->body);')->finish();
-        $this->assertSame('150000', $output, $daemon->output());
+        $this->assertSame('150000', $original->run('echo (int) $client->remove("cancelled"), strlen($client->bPop("t", 10)->body);'));
         $this->assertGreaterThanOrEqual(1, microtime(true) - $pushed);
         $this->assertSame([], array_filter($ours->stats('t')));
     }

@@ -34,17 +34,18 @@ final class WorkerSupport
      */
     public static function runDueJobs(Client $client, mixed $topics, mixed $handler, array $options): int
     {
+        /** @var \SplQueue<\Throwable> $errors */
+        $errors = new \SplQueue();
         $run = new \stdClass();
-        $run->error = null;
-        $options['on_error'] ??= static function (\Throwable $error) use ($run): void {
-            $run->error ??= $error;
+        $options['on_error'] ??= static function (\Throwable $error) use ($errors, $run): void {
+            $errors->enqueue($error);
             /** @var Worker $worker */
             $worker = $run->worker;
             $worker->stop();
         };
         $run->worker = $worker = new Worker($client, ['stop_when_empty' => true] + $options);
         $handled = $worker->run($topics, $handler);
-        return $run->error instanceof \Throwable ? throw $run->error : $handled;
+        return $errors->isEmpty() ? $handled : throw $errors->dequeue();
     }
 
     public static function rejection(string $reason): JobRejectedException

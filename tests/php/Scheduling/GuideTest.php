@@ -45,7 +45,7 @@ final class GuideTest extends TestCase
         $testing = new Testing($this->client);
         foreach ([15, 15, 30, 180, 1800] as $earlier => $pause) {
             $failed = fn () => array_filter($testing->pushed('callbacks'), fn ($job) => $job['attempts'] > $earlier);
-            $this->assertEqualsWithDelta($pause, Process::eventually('a failure', $failed)[0]['delay'], 7);
+            $this->assertEqualsWithDelta($pause, current(Process::eventually('a failure', $failed))['delay'], 7);
             $testing->advance('callbacks');
         }
         $letters = Process::eventually('a dead letter', fn () => $this->client->deadLetters('callbacks'));
@@ -74,8 +74,9 @@ final class GuideTest extends TestCase
         $directory = new Directory();
         $file = $directory->write('OrderTest.php', "<?php {$function[0]}\n" . self::blocks('Test your app')[0]);
         $extensions = ['dom', 'mbstring', 'tokenizer', 'xml', 'xmlwriter', 'delayer'];
-        $arguments = ['-d', 'include_path=' . get_include_path(), $_SERVER['SCRIPT_FILENAME'], '--no-configuration', '--do-not-cache-result'];
-        $phpunit = Php::start([...$arguments, $file], $extensions, ['DELAYER_URL' => 'redis://127.0.0.1:' . self::$redis->port]);
+        $arguments = [$_SERVER['SCRIPT_FILENAME'], '--no-configuration', '--do-not-cache-result', $file];
+        $url = 'redis://127.0.0.1:' . self::$redis->port;
+        $phpunit = Php::start(['-d', 'include_path=' . get_include_path(), ...$arguments], $extensions, ['DELAYER_URL' => $url]);
         $this->assertStringContainsString('OK (1 test, 4 assertions)', $phpunit->finish());
     }
 

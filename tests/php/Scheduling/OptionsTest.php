@@ -63,7 +63,8 @@ final class OptionsTest extends TestCase
         $jobs = $this->client->reserveMany('t', 9);
         $options = array_combine(array_map(fn ($job) => $job->getJobId(), $jobs), array_map(fn ($job) => $job->options(), $jobs));
         ksort($options);
-        $this->assertSame(['a1' => ['key' => '1', 'tries' => 3], 'b1' => ['key' => 'b', 'tries' => 7], 'plain' => ['tries' => 3]], $options);
+        $expected = ['a1' => ['key' => '1', 'tries' => 3], 'b1' => ['key' => 'b', 'tries' => 7], 'plain' => ['tries' => 3]];
+        $this->assertSame($expected, $options);
         $this->assertSame('a1', $this->client->find('a2')['behind']);
     }
 
@@ -135,7 +136,8 @@ final class OptionsTest extends TestCase
         foreach ($cases as $cause => $options) {
             $this->assertThrows(InvalidArgumentException::class, $cause, fn () => $this->client->push(self::message(1), 0, 0, $options));
             $batch = fn () => $this->client->pushMany([self::message(1), [self::message(2), $options]], 0);
-            $this->assertStringContainsString('job 1: ', $this->assertThrows(InvalidArgumentException::class, $cause, $batch)->getMessage());
+            $error = $this->assertThrows(InvalidArgumentException::class, $cause, $batch);
+            $this->assertStringContainsString('job 1: ', $error->getMessage());
         }
         $this->assertStats([]);
     }

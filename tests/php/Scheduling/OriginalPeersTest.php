@@ -19,11 +19,8 @@ final class OriginalPeersTest extends TestCase
     {
         $this->server = new RedisServer([], 'secret');
         $this->client = new Client(['port' => $this->server->port, 'password' => 'secret']);
-        $this->original = new Original(
-            $this->server,
-            $this->peer('DELAYER_ORIGINAL_CLIENT', 'mix/delayer-client'),
-            $this->peer('DELAYER_ORIGINAL_DAEMON', 'the original daemon')
-        );
+        $this->original = new Original($this->server, $this->peer('DELAYER_ORIGINAL_CLIENT', 'mix/delayer-client'));
+        $this->original->startDaemon($this->peer('DELAYER_ORIGINAL_DAEMON', 'the original daemon'));
     }
 
     public function testJobsWithAKeyOrAPriorityAndRecurringJobsWaitForOurConsumers()

@@ -43,9 +43,12 @@ final class RecurringTest extends TestCase
 
     public function testMissedOccurrencesBecomeOneJob()
     {
-        $this->client->setRecurring('r', 0.1, 't', 'x');
-        usleep(450_000);
-        $this->assertCount(1, $this->client->reserveMany('t', 9, 60));
+        $next = $this->client->setRecurring('r', 3600, 't', 'x');
+        // As after five hours with no consumer.
+        self::$redis->run('ZINCRBY', 'delayer:recurring', -5 * 3_600_000, 'r');
+        $this->assertSame('x', $this->client->bPop('t', 60)->body);
+        $this->assertFalse($this->client->bPop('t', 0.1));
+        $this->assertEqualsWithDelta($next, $this->client->recurring()[0]['next_at'], 0.01);
     }
 
     public function testAUniqueOneSkipsOccurrencesWhileItsJobRuns()

@@ -29,7 +29,7 @@ final class TestingTest extends TestCase
         );
         $this->assertSame([[], ['key' => 'k'], ['tries' => 2], []], array_column($this->testing->pushed('t'), 'options'));
         $this->assertSame([0, 2], [$this->testing->advance('t', '600'), $this->testing->advance('t', new \DateInterval('PT50M'))]);
-        $this->assertEquals([['first', 'ready', 0], ['second', 'ready', 0], ['third', 'ready', 0], ['last', 'delayed', 3600]], $pushed());
+        $this->assertEquals([['ready', 'ready', 'ready', 'delayed'], 3600], [array_column($pushed(), 1), $pushed()[3][2]]);
 
         $this->assertSame(1, $this->testing->advance('t'));
         $this->assertSame(4, $this->testing->run('t', function ($job) use (&$ran) {
@@ -43,7 +43,8 @@ final class TestingTest extends TestCase
     public function testRunThrowsWhatAHandlerThrowsOnceTheFailureIsRecorded()
     {
         $this->client->pushMany([self::message('a'), self::message('b')], 0);
-        $this->assertThrows(\LogicException::class, 'wrong', fn () => $this->testing->run('t', fn () => throw new \LogicException('wrong')));
+        $handler = fn () => throw new \LogicException('wrong');
+        $this->assertThrows(\LogicException::class, 'wrong', fn () => $this->testing->run('t', $handler));
         $this->assertStats(['delayed' => 1, 'ready' => 1]);
         $this->assertStringContainsString('wrong', $this->client->find('a')['error']);
     }

@@ -8,12 +8,16 @@ final class Original
     private Directory $directory;
     private Process $daemon;
 
-    public function __construct(private RedisServer $redis, private string $clientSource, string $daemonProgram)
+    public function __construct(private RedisServer $redis, private string $clientSource)
+    {
+    }
+
+    public function startDaemon(string $program): void
     {
         $this->directory = new Directory();
         $config = $this->directory->write('delayer.conf', "[delayer]\ntimer_interval = 100\naccess_log = a.log\n"
-            . "error_log = e.log\n[redis]\nhost = 127.0.0.1\nport = {$redis->port}\ndatabase = 0\npassword = secret\n");
-        $this->daemon = new Process([$daemonProgram, '-c', $config], $this->directory->path);
+            . "error_log = e.log\n[redis]\nhost = 127.0.0.1\nport = {$this->redis->port}\ndatabase = 0\npassword = secret\n");
+        $this->daemon = new Process([$program, '-c', $config], $this->directory->path);
     }
 
     /** Runs code in which `$client` is an original client, and returns its output. */
