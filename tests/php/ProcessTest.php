@@ -127,7 +127,7 @@ final class ProcessTest extends Support\TestCase
         $consumer->waitFor('ready');
         // A forged answer for its next call, with a job of a ninth topic.
         [$receipt] = self::$redis->run('KEYS', 'delayer:receipt:*');
-        self::$redis->run('SET', $receipt, "\xac000000000002\x96\x91\xa1a\x91\xa1b\x91\x92\x09\x01\x90\xc2\xc2");
+        self::$redis->run('SET', $receipt, "\xac000000000002\x97\x91\xa1a\x91\xa1b\x91\x92\x09\x01\x90\xc2\xc2\xc2");
         Process::eventually('the consumer to go on', function () use ($consumer) {
             $consumer->signal(SIGCONT);
             return !$consumer->isRunning();
@@ -142,6 +142,7 @@ final class ProcessTest extends Support\TestCase
             require "' . __DIR__ . '/scripts/jobs.php"; require "' . __DIR__ . '/scripts/subclasses.php";';
         $valgrind = ['valgrind', '-q', '--error-exitcode=9', '--leak-check=full', '--show-leak-kinds=definite'];
         $valgrind[] = '--errors-for-leak-kinds=definite';
+        $valgrind[] = '--num-callers=50';
         $valgrind[] = '--suppressions=' . dirname(__DIR__) . '/valgrind.supp';
         $php = [PHP_BINARY, ...Php::options(), '-d', 'pcre.jit=0', '-d', 'opcache.enable_cli=0', '-r', $code];
         $environment = ['USE_ZEND_ALLOC' => '0', 'ZEND_DONT_UNLOAD_MODULES' => '1'];

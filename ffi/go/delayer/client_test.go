@@ -164,8 +164,8 @@ func TestAClientForEachRequestLeavesNothingBehind(t *testing.T) {
 		expect(t, both((&delayer.Client{Conn: conn}).Push(message(i), 0, 0)), both(true, nil))
 		must(errorOf((&delayer.Client{Conn: conn}).Pop("t")))
 	}
-	// The one receipt.
-	expect(t, shared.do("DBSIZE"), 1)
+	// The one receipt, the running totals and the list of topics.
+	expect(t, shared.do("DBSIZE"), 3)
 }
 
 type panickingConn struct{ redis.Conn }

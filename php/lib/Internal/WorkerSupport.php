@@ -45,6 +45,8 @@ final class WorkerSupport
         };
         $run->worker = $worker = new Worker($client, ['stop_when_empty' => true] + $options);
         $handled = $worker->run($topics, $handler);
+        // Ends the cycle through the listener.
+        $run->worker = null;
         return $errors->isEmpty() ? $handled : throw $errors->dequeue();
     }
 
