@@ -1,6 +1,9 @@
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/delayer
 export PATH := $(TOOLS)/bin:$(HOME)/.cargo/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+# PROFILE=dev builds far sooner, for work on anything but speed.
+PROFILE ?= release
+BUILT := $(TARGET)/$(PROFILE:dev=debug)
 PHP := php -d extension=$(CURDIR)/dist/delayer.so
 
 .PHONY: thinkphp build-php build demo test lint test-rust test-php bench setup clean
@@ -9,8 +12,8 @@ PHP := php -d extension=$(CURDIR)/dist/delayer.so
 build: build-php
 
 build-php: setup-build
-	cargo build --locked --release -p delayer-php
-	install -D $(TARGET)/release/libdelayer_php.so dist/delayer.so
+	cargo build --locked --profile $(PROFILE) -p delayer-php
+	install -D $(BUILT)/libdelayer_php.so dist/delayer.so
 
 demo: setup-demo build-php
 	scripts/with-redis $(PHP) examples/close-order.php

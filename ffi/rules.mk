@@ -16,10 +16,10 @@ test: test-c test-go
 # `go mod vendor` keeps only a package's own folder, so the library and its header go there too. The
 # checksum is for Go's build cache, which notices a changed header but not a changed library.
 build-ffi: setup-build
-	cargo build --locked --release -p delayer-ffi
-	install -D $(TARGET)/release/libdelayer_ffi.so dist/libdelayer.so
+	cargo build --locked --profile $(PROFILE) -p delayer-ffi
+	install -D $(BUILT)/libdelayer_ffi.so dist/libdelayer.so
 	objcopy --strip-debug --remove-section=.llvmbc --remove-section=.llvmcmd \
-		$(TARGET)/release/libdelayer_ffi.a dist/libdelayer.a
+		$(BUILT)/libdelayer_ffi.a dist/libdelayer.a
 	cp ffi/include/delayer.h dist/
 	sed "s/@VERSION@/$$(cargo pkgid -p delayer-ffi | sed 's/.*[#@]//')/" ffi/delayer.pc.in >dist/delayer.pc
 	cp dist/libdelayer.a $(GO_PACKAGE)/

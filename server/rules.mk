@@ -3,5 +3,5 @@
 build: build-server
 
 build-server: setup-build
-	cargo build --locked --release -p delayer-server
-	install -D $(TARGET)/release/delayer dist/delayer
+	cargo build --locked --profile $(PROFILE) -p delayer-server
+	install -D $(BUILT)/delayer dist/delayer
