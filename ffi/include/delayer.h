@@ -135,6 +135,7 @@ typedef struct delayer_connection {
 // Where Redis is. A field that is zero has its default, or what the URL says.
 typedef struct delayer_config {
   // `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, in place of host and port.
+  // docs/redis.md has the URLs for Sentinel and Cluster, and the settings for TLS and durable pushes.
   struct delayer_bytes url;
   // A name, an IP address or the path of a socket; `tls://` before it turns on TLS. 127.0.0.1.
   struct delayer_bytes host;

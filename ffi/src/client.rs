@@ -27,6 +27,7 @@ pub enum StoreKind {
 #[repr(C)]
 pub struct Config<'a> {
     /// `redis[s]://[[user]:password@]host[:port][/database]` or `unix:///path`, in place of host and port.
+    /// docs/redis.md has the URLs for Sentinel and Cluster, and the settings for TLS and durable pushes.
     pub url: Bytes<'a>,
     /// A name, an IP address or the path of a socket; `tls://` before it turns on TLS. 127.0.0.1.
     pub host: Bytes<'a>,

@@ -36,9 +36,9 @@ async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
     let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
     let pid_file = PidFile::claim(&config)?;
     let shared = Shared { topics: store::open(config.redis.clone())?, alerts: Alerts::default() };
-    // A Redis that is away will come back, but a wrong password stays wrong.
+    // A Redis that is away will come back, but a wrong password or certificate file stays wrong.
     if let Some(error) =
-        shared.topics.promote().err().filter(|error| error.kind() == ErrorKind::Authentication)
+        shared.topics.promote().err().filter(|error| matches!(error.kind(), ErrorKind::Authentication | ErrorKind::InvalidArgument))
     {
         return Err(error.into());
     }

@@ -23,7 +23,7 @@ mod url;
 pub use document::Document;
 pub use durability::Durability;
 pub use endpoint::{Address, Endpoint, Topology};
-pub(crate) use patience::without_patience;
+pub(crate) use patience::Hurry;
 pub(crate) use pool::Pool;
 pub(crate) use request::{Request, Script, Unless, decode, due_argument};
 pub(crate) use session::{CallId, Session};

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::connection::Connection;
 use super::discovery::{self, Layout};
 use super::pool::MAX_RESTING;
-use super::{Address, Endpoint};
+use super::{Address, Endpoint, Hurry};
 use crate::process::{PerProcess, lock};
 use crate::{Error, ErrorKind, Result};
 
@@ -97,6 +97,8 @@ impl Nodes {
     /// A connection to a primary, which is the caller's until `rest`.
     pub fn borrow(&self, node: &Node) -> Result<Connection> {
         let resting = self.known().resting.get_mut(&node.address).and_then(Vec::pop);
+        // What is sent on a closed connection might have arrived, for all that the sender can tell.
+        let resting = resting.filter(|resting| Hurry::current() != Hurry::UntilEffect || !resting.is_closed());
         let connection = resting.map_or_else(|| Connection::open(node), Ok)?;
         // A replica in a Cluster redirects by itself, and can be promoted while we are connected.
         if connection.server.is_replica && !node.is_cluster() {

@@ -13,20 +13,41 @@ const LONGEST: Duration = Duration::from_secs(120);
 const QUICK_PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(250)];
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-thread_local! {
-    static HURRIED: Cell<bool> = const { Cell::new(false) };
+/// Whether the calls of this thread forgo waiting for a failover.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hurry {
+    No,
+    /// Until a script may have run. It may have taken jobs, which only its answer can deliver.
+    UntilEffect,
+    Always,
 }
 
-/// Runs work whose calls wait for no failover, because other shards are waiting for their turn.
-pub(crate) fn without_patience<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            HURRIED.set(self.0);
+thread_local! {
+    static HURRY: Cell<Hurry> = const { Cell::new(Hurry::No) };
+}
+
+impl Hurry {
+    /// For work on one shard while others are waiting for their turn.
+    pub fn during<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Hurry);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                HURRY.set(self.0);
+            }
+        }
+        let _restore = Restore(HURRY.replace(self));
+        work()
+    }
+
+    pub(super) fn current() -> Self {
+        HURRY.get()
+    }
+
+    pub(super) fn note_effect() {
+        if HURRY.get() == Self::UntilEffect {
+            HURRY.set(Self::No);
         }
     }
-    let _restore = Restore(HURRIED.replace(true));
-    work()
 }
 
 pub(super) fn checked(seconds: f64) -> Result<Duration> {
@@ -73,7 +94,7 @@ impl<'a> Patience<'a> {
         let waited = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let awaits_failover = self.saw_failover || self.endpoint.expects_failovers();
         let is_broken = error.kind() == ErrorKind::Connection;
-        let pause = if HURRIED.get() {
+        let pause = if HURRY.get() != Hurry::No {
             (is_broken && self.retries == 0).then_some(Duration::ZERO)
         } else if awaits_failover && error.outcome_is_unknown() && waited < self.endpoint.patience() {
             Some((waited / 4 + Duration::from_millis(self.retries as u64)).min(LONGEST_PAUSE))

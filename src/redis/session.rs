@@ -8,7 +8,7 @@ use redis::Value;
 use super::connection::Connection;
 use super::listener::Listener;
 use super::nodes::Nodes;
-use super::patience::Patience;
+use super::patience::{Hurry, Patience};
 use super::refusal::{NEEDS_CLUSTER_URL, first_error, refusal, says};
 use super::slot::{self, Words};
 use super::{Endpoint, Pool, Request};
@@ -204,7 +204,11 @@ impl<'a> Session<'a> {
         if confirm != Confirm::No {
             endpoint.durability.check(connection)?;
         }
-        let answer = converse(&endpoint, request, |request| connection.exchange(request))?;
+        let answer = converse(&endpoint, request, |request| connection.exchange(request));
+        if request.has_script() && !matches!(answer, Ok(Answer::Refused { .. })) {
+            Hurry::note_effect();
+        }
+        let answer = answer?;
         self.signalled |= connection.take_signal();
         if confirm == Confirm::No || !matches!(answer, Answer::Replies(_)) {
             return Ok(answer);

@@ -9,3 +9,4 @@ mod rabbitmq;
 mod smc;
 mod support;
 mod targets;
+mod topology;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::{Cluster, Shard, by_shard, picked, shard_of};
-use crate::redis::without_patience;
+use crate::redis::Hurry;
 use crate::scheduler::{self, Consumer, LONGEST_REST, LONGEST_SLEEP, Look};
 use crate::store::topics::{TopicConsumer, Topics};
 use crate::store::{Store, Take};
@@ -27,7 +27,7 @@ pub(super) fn take(cluster: &Cluster, take: Take<'_>, lease: Option<Duration>) -
     let interleaved = !groups.iter().flat_map(|(_, positions)| positions).is_sorted();
     let mut consumer = Shares { cluster, take, lease, shares: shares.collect(), interleaved };
     // One shard's failover or slot move must not keep the consumer from the others.
-    without_patience(|| scheduler::take(&mut consumer, take))
+    Hurry::Always.during(|| scheduler::take(&mut consumer, take))
 }
 
 fn take_from(store: &Topics, take: Take<'_>, lease: Option<Duration>) -> Result<Vec<Job>> {
@@ -51,7 +51,8 @@ impl<'a> Share<'a> {
     }
 
     fn look(&mut self, max: usize, will_wait: bool) -> Result<Look> {
-        let look = self.consumer.look(max, will_wait)?;
+        let hurry = if max == 0 { Hurry::Always } else { Hurry::UntilEffect };
+        let look = hurry.during(|| self.consumer.look(max, will_wait))?;
         self.shard.outage.end();
         let rests = will_wait && look.jobs.is_empty() && !look.more;
         self.is_idle = rests || (self.is_idle && will_wait && look.jobs.is_empty());
@@ -87,11 +88,17 @@ struct Shares<'a> {
 }
 
 impl Shares<'_> {
-    /// Takes from the topics that have ready jobs, strictly by urgency. An error is left for the look
-    /// at its shard, which follows when this finds nothing.
-    fn take_in_order(&self, shares: &[usize], max: usize) -> Vec<Job> {
+    /// The error of a call that began at `started`, unless waiting may mend it.
+    fn lasting(&self, shard: &Shard, started: Instant, error: Error) -> Option<Error> {
+        let patience = self.cluster.pool.endpoint().patience();
+        (!(error.outcome_is_unknown() && shard.outage.may_pass(started, patience))).then_some(error)
+    }
+
+    /// Takes from the topics that have ready jobs, strictly by urgency.
+    fn take_in_order(&self, shares: &[usize], max: usize, failure: &mut Option<Error>) -> Vec<Job> {
         let mut ready = HashSet::new();
         for Share { shard, take, .. } in shares.iter().map(|share| &self.shares[*share]) {
+            // A shard that fails here is left to the look at it, which follows when this finds nothing.
             let counts = shard.store.counts(take.topics).unwrap_or_default();
             ready.extend(
                 take.topics
@@ -104,8 +111,12 @@ impl Shares<'_> {
         let ready: Vec<_> = self.take.topics.iter().copied().filter(|topic| ready.contains(topic)).collect();
         let mut jobs = Vec::new();
         for run in ready.chunk_by(|a, b| shard_of(a) == shard_of(b)) {
+            let (shard, started) = (&self.cluster.shards[shard_of(run[0])], Instant::now());
             let take = Take::now(run, max - jobs.len());
-            jobs.extend(take_from(self.cluster.home(run[0]), take, self.lease).unwrap_or_default());
+            match Hurry::UntilEffect.during(|| take_from(&shard.store, take, self.lease)) {
+                Ok(taken) => jobs.extend(taken),
+                Err(error) => *failure = self.lasting(shard, started, error).or(failure.take()),
+            }
             if jobs.len() == max {
                 break;
             }
@@ -113,11 +124,10 @@ impl Shares<'_> {
         jobs
     }
 
-    /// Returns with the look the last error that waiting will not mend.
-    fn take_by_shard(&mut self, shares: &[usize], max: usize, will_wait: bool) -> (Look, Option<Error>) {
-        let (mut all, mut failure) = (Look::default(), None);
+    fn take_by_shard(&mut self, shares: &[usize], max: usize, will_wait: bool, failure: &mut Option<Error>) -> Look {
+        let mut all = Look::default();
         for position in shares {
-            let share = &mut self.shares[*position];
+            let (share, started) = (&mut self.shares[*position], Instant::now());
             match share.look(max - all.jobs.len(), will_wait && all.jobs.is_empty()) {
                 Ok(look) => {
                     all.jobs.extend(look.jobs);
@@ -125,12 +135,10 @@ impl Shares<'_> {
                 }
                 Err(error) => {
                     // Only a new consumer asks for the jobs of a pop that failed.
-                    *share = Share::new(share.shard, share.take, self.lease);
+                    let shard = share.shard;
+                    *share = Share::new(shard, share.take, self.lease);
                     share.rest_for(OUTAGE_PAUSE);
-                    let patience = self.cluster.pool.endpoint().patience();
-                    if !(error.outcome_is_unknown() && share.shard.outage.may_pass(patience)) {
-                        failure = Some(error);
-                    }
+                    *failure = self.lasting(shard, started, error).or(failure.take());
                 }
             }
             // While this shard has more due, a less urgent one has to wait.
@@ -138,7 +146,7 @@ impl Shares<'_> {
                 break;
             }
         }
-        (all, failure)
+        all
     }
 }
 
@@ -148,12 +156,14 @@ impl Consumer for Shares<'_> {
         let worthwhile =
             |position: &usize| max > 0 && (!will_wait || self.shares[*position].is_worth_a_look());
         let shares: Vec<_> = all.filter(worthwhile).collect();
-        let jobs =
-            if self.interleaved && shares.len() > 1 { self.take_in_order(&shares, max) } else { Vec::new() };
-        let (mut look, failure) = match jobs.is_empty() {
-            true => self.take_by_shard(&shares, max, will_wait),
-            false => (Look { jobs, ..Look::default() }, None),
-        };
+        let (mut look, mut failure) = (Look::default(), None);
+        if self.interleaved && shares.len() > 1 {
+            look.jobs = self.take_in_order(&shares, max, &mut failure);
+        }
+        if look.jobs.is_empty() {
+            look = self.take_by_shard(&shares, max, will_wait, &mut failure);
+        }
+        // Jobs in hand are worth more than an error, which the next call will meet anyway.
         let failure = failure.filter(|_| look.jobs.is_empty() && !look.more);
         if !will_wait || !look.jobs.is_empty() || failure.is_some() {
             for share in self.shares.iter_mut().filter(|share| share.is_idle) {

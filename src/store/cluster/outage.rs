@@ -10,11 +10,12 @@ use crate::process::{PerProcess, lock};
 pub(super) struct Outage(PerProcess<Mutex<Option<(Instant, Instant)>>>);
 
 impl Outage {
-    /// Notes a failure. Returns whether a failover, given `patience`, could still explain it.
-    pub fn may_pass(&self, patience: Duration) -> bool {
+    /// Notes the failure of a call that began at `started`. Returns whether a failover, given
+    /// `patience`, could still explain it.
+    pub fn may_pass(&self, started: Instant, patience: Duration) -> bool {
         let (mut failures, now) = (lock(self.0.get()), Instant::now());
         let ongoing = failures.filter(|(_, latest)| now - *latest <= patience * 2);
-        let (first, _) = *failures.insert((ongoing.map_or(now, |(first, _)| first), now));
+        let (first, _) = *failures.insert((ongoing.map_or(started, |(first, _)| first.min(started)), now));
         now - first < patience
     }
 
