@@ -42,6 +42,8 @@ test-c: setup-test build-ffi
 	LD_LIBRARY_PATH=dist scripts/with-redis $(MEMCHECK) $(TARGET)/c/close_order >$(TARGET)/c/close_order.out
 	diff ffi/examples/close_order.out $(TARGET)/c/close_order.out
 	scripts/with-redis $(MEMCHECK) $(TARGET)/c/abi
+	LD_LIBRARY_PATH=dist scripts/with-cluster $(MEMCHECK) $(TARGET)/c/close_order >$(TARGET)/c/on_cluster.out
+	diff ffi/examples/close_order.out $(TARGET)/c/on_cluster.out
 
 test-go: setup-test build thinkphp
 	cd $(GO_PACKAGE) && $(CGO_CHECK) go test -race -timeout 5m

@@ -9,7 +9,7 @@ use Delayer\Worker;
 [$task, $terms] = [$argv[1], json_decode($argv[2])];
 $isOurs = extension_loaded('delayer');
 if ($isOurs) {
-    $client = new Client(['port' => $terms->port, 'busy_wait' => $terms->busy_wait ?? true]);
+    $client = new Client(['url' => $terms->url ?? null, 'port' => $terms->port, 'busy_wait' => $terms->busy_wait ?? true]);
 } else {
     error_reporting(E_ALL & ~E_DEPRECATED);
     require getenv('DELAYER_ORIGINAL_CLIENT') . '/src/Client.php';
@@ -119,9 +119,9 @@ $tasks = [
             usleep(5000);
         }
     },
-    'timeArrivals' => function () use ($client, $terms, $arrived) {
+    'timeArrivals' => function () use ($client, $terms, $topics, $arrived) {
         $lateness = [];
-        (new Worker($client, ['max_jobs' => $terms->jobs]))->run('t0', function ($job) use (&$lateness, $arrived) {
+        (new Worker($client, ['max_jobs' => $terms->jobs]))->run($topics, function ($job) use (&$lateness, $arrived) {
             $lateness[] = (microtime(true) - $job->getRawBody()) * 1000;
             $arrived($job->getJobId());
         });

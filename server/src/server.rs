@@ -37,8 +37,11 @@ async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
     let pid_file = PidFile::claim(&config)?;
     let shared = Shared { topics: store::open(config.redis.clone())?, alerts: Alerts::default() };
     // A Redis that is away will come back, but a wrong password or certificate file stays wrong.
-    if let Some(error) =
-        shared.topics.promote().err().filter(|error| matches!(error.kind(), ErrorKind::Authentication | ErrorKind::InvalidArgument))
+    if let Some(error) = shared
+        .topics
+        .promote()
+        .err()
+        .filter(|error| matches!(error.kind(), ErrorKind::Authentication | ErrorKind::InvalidArgument))
     {
         return Err(error.into());
     }

@@ -98,7 +98,8 @@ impl Nodes {
     pub fn borrow(&self, node: &Node) -> Result<Connection> {
         let resting = self.known().resting.get_mut(&node.address).and_then(Vec::pop);
         // What is sent on a closed connection might have arrived, for all that the sender can tell.
-        let resting = resting.filter(|resting| Hurry::current() != Hurry::UntilEffect || !resting.is_closed());
+        let resting =
+            resting.filter(|resting| Hurry::current() != Hurry::UntilEffect || !resting.is_closed());
         let connection = resting.map_or_else(|| Connection::open(node), Ok)?;
         // A replica in a Cluster redirects by itself, and can be promoted while we are connected.
         if connection.server.is_replica && !node.is_cluster() {

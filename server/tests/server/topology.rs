@@ -44,7 +44,8 @@ fn it_works_through_a_failover() {
 #[test]
 fn it_shows_a_client_certificate_and_does_not_start_without_the_file() {
     let (files, port) = (Certificates::make(), free_port());
-    let _redis = RedisServer::start(&files.redis_arguments(port).iter().map(String::as_str).collect::<Vec<_>>());
+    let _redis =
+        RedisServer::start(&files.redis_arguments(port).iter().map(String::as_str).collect::<Vec<_>>());
     let [ca, cert, key] = ["ca.pem", "client.pem", "client.key"].map(|file| files.path(file));
     let url = format!("rediss://localhost:{port}?ca_file={ca}&cert_file={cert}&key_file={key}");
     serves(&url, || ());

@@ -124,7 +124,13 @@ impl Shares<'_> {
         jobs
     }
 
-    fn take_by_shard(&mut self, shares: &[usize], max: usize, will_wait: bool, failure: &mut Option<Error>) -> Look {
+    fn take_by_shard(
+        &mut self,
+        shares: &[usize],
+        max: usize,
+        will_wait: bool,
+        failure: &mut Option<Error>,
+    ) -> Look {
         let mut all = Look::default();
         for position in shares {
             let (share, started) = (&mut self.shares[*position], Instant::now());

@@ -2,19 +2,20 @@
 
 namespace Delayer\Tests\Support;
 
-/** A Redis Cluster of two primaries. */
+/** A Redis Cluster whose primaries have equal ranges of slots. */
 final class Cluster
 {
     /** @var list<RedisServer> */
     public readonly array $nodes;
 
-    public function __construct()
+    public function __construct(int $primaries = 2)
     {
-        $this->nodes = array_map(fn () => new RedisServer(['--cluster-enabled', 'yes']), [0, 1]);
+        $this->nodes = array_map(fn () => new RedisServer(['--cluster-enabled', 'yes']), range(1, $primaries));
+        $firstSlot = fn ($number) => intdiv(16384 * $number, $primaries);
         foreach ($this->nodes as $number => $node) {
-            $node->run('CLUSTER', 'ADDSLOTS', ...range($number * 8192, $number * 8192 + 8191));
+            $node->run('CLUSTER', 'ADDSLOTS', ...range($firstSlot($number), $firstSlot($number + 1) - 1));
+            $node->run('CLUSTER', 'MEET', '127.0.0.1', $this->nodes[0]->port);
         }
-        $this->nodes[0]->run('CLUSTER', 'MEET', '127.0.0.1', $this->nodes[1]->port);
         foreach ($this->nodes as $node) {
             Process::eventually('the cluster', fn () => str_contains($node->run('CLUSTER', 'INFO'), 'cluster_state:ok'));
         }
