@@ -12,17 +12,22 @@ end
 local some_stored = call('EXISTS', unpack(keys)) > 0
 local held = call('HMGET', prefix .. 'holds', unpack(ids))
 
-local storing, results, seen, run_end, terms = lib.storing, {}, {}, 0, nil
+local storing, results, seen, run_end = lib.storing, {}, {}, 0
+local topic, terms, last_lifetime, last_extras
 for i, id in ipairs(ids) do
   if i > run_end then
-    run_end = run_end + next_arg()
-    terms = storing.terms(evicts, next_arg(), next_due(), tonumber(next_arg()), cmsgpack.unpack(next_arg()))
+    run_end, topic = run_end + next_arg(), next_arg()
+    local due, lifetime, extras = next_due(), next_arg(), next_arg()
+    if lifetime ~= last_lifetime or extras ~= last_extras or due ~= terms.due then
+      terms = storing.terms(evicts, due, tonumber(lifetime), cmsgpack.unpack(extras))
+      last_lifetime, last_extras = lifetime, extras
+    end
   end
   if seen[id] then
     commit()
   end
   local taken = held[i] or seen[id] or (some_stored and call('EXISTS', keys[i]) == 1)
-  results[i] = storing.push(id, keys[i], bodies[i], terms, taken)
+  results[i] = storing.push(id, keys[i], topic, bodies[i], terms, taken)
   seen[id] = true
 end
 conclude()

@@ -31,6 +31,9 @@ function idle.expect(topic, jobs)
 end
 
 function idle.announce()
+  if call('EXISTS', prefix .. 'idle') == 0 then
+    return
+  end
   for topic, jobs in pairs(arrivals) do
     local idle_set = prefix .. 'idle:' .. topic
     if call('EXISTS', idle_set) == 1 then

@@ -93,6 +93,7 @@ end
 -- Takes a job out of wherever it waits. It gives up its key unless `keeps_key`. Returns its due time
 -- if it was delayed.
 function ranked.unlist(id, keeps_key)
+  ranked.promote()
   ranked.commit()
   local topic, _, key, due = cmsgpack.unpack(ranked.record_of(id))
   local delayed = call('ZREM', ranked_pool, id) == 1
@@ -145,7 +146,7 @@ function ranked.commit()
   end
   for topic, line in pairs(lines) do
     call('ZADD', prefix .. 'ranked:' .. topic, unpack(line))
-    waiting.register(topic)
+    waiting.register({ topic })
     lib.idle.expect(topic, #line / 2)
   end
   if pool_entries[1] then

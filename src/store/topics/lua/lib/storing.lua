@@ -1,17 +1,18 @@
 -- Writes new jobs.
 local storing = {}
 
-function storing.terms(evicts, topic, due, lifetime, attempts, unique, options, staged)
-  local terms = { evicts = evicts, topic = topic, due = due, expiry = lifetime > 0 and milliseconds(due + lifetime) }
-  if attempts then
-    terms.unique, terms.staged, terms.options = unique, staged, options ~= '' and options
-    -- Consumers read the rest of a job's hash only when it has this field.
-    terms.attempts = (attempts > 0 or terms.options) and string.format('%d', attempts)
-    if terms.options then
-      terms.priority, terms.key = lib.ranked.rank_in(options)
-    end
+function storing.terms(evicts, due, lifetime, attempts, unique, options, staged)
+  local priority, key
+  options = options ~= '' and options
+  if options then
+    priority, key = lib.ranked.rank_in(options)
   end
-  return terms
+  return {
+    evicts = evicts, due = due, expiry = lifetime > 0 and milliseconds(due + lifetime), unique = unique,
+    options = options, priority = priority, key = key, staged = staged,
+    -- Consumers read the rest of a job's hash only when it has this field.
+    attempts = (options or (attempts or 0) > 0) and string.format('%d', attempts),
+  }
 end
 
 local function is_live(id, bucket)
@@ -24,8 +25,19 @@ local function is_repeat(id, bucket, window, taken)
     or window > 0 and not call('SET', prefix .. 'unique:' .. id, '1', 'NX', 'PX', milliseconds(window))
 end
 
+local function write(bucket, topic, body, terms)
+  local fields = { 'topic', not terms.priority and topic, 'body', not terms.staged and body, 'attempts', terms.attempts, 'options', terms.options or false }
+  local count = 0
+  for i = 1, #fields, 2 do
+    if fields[i + 1] then
+      fields[count + 1], fields[count + 2], count = fields[i], fields[i + 1], count + 2
+    end
+  end
+  call('HSET', bucket, unpack(fields, 1, count))
+end
+
 -- `taken` is false when no job can have the id. Returns the job's result in push.lua.
-function storing.push(id, bucket, body, terms, taken)
+function storing.push(id, bucket, topic, body, terms, taken)
   if terms.unique and is_repeat(id, bucket, terms.unique, taken) then
     return 2
   end
@@ -35,18 +47,11 @@ function storing.push(id, bucket, body, terms, taken)
   if terms.staged then
     call('RENAME', body, bucket)
     call('PERSIST', bucket)
-    if not terms.priority then
-      call('HSET', bucket, 'topic', terms.topic)
-    end
-  elseif not terms.priority then
-    call('HSET', bucket, 'topic', terms.topic, 'body', body)
-  else
-    call('HSET', bucket, 'body', body)
   end
-  if terms.options then
-    call('HSET', bucket, 'attempts', terms.attempts, 'options', terms.options)
-  elseif terms.attempts then
-    call('HSET', bucket, 'attempts', terms.attempts)
+  if terms.attempts or terms.staged then
+    write(bucket, topic, body, terms)
+  else
+    call('HSET', bucket, 'topic', topic, 'body', body)
   end
   if terms.expiry and terms.evicts then
     call('HSET', bucket, 'expires', terms.expiry)
@@ -55,9 +60,9 @@ function storing.push(id, bucket, body, terms, taken)
   end
 
   if terms.priority then
-    lib.ranked.schedule(id, terms.topic, terms.priority, terms.key, terms.due)
+    lib.ranked.schedule(id, topic, terms.priority, terms.key, terms.due)
   else
-    lib.waiting.schedule(id, terms.topic, terms.due)
+    lib.waiting.schedule(id, topic, terms.due)
   end
   return replaced == 'delayed' and 1 or 0
 end

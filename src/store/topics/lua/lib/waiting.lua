@@ -62,10 +62,11 @@ function waiting.has_ready(topic)
 end
 
 -- Each new name pays for checking two old ones, which keeps the set near the number of topics in use.
-function waiting.register(topic)
+function waiting.register(names)
   local topics = prefix .. 'ready_topics'
-  if try('SADD', topics, topic) == 1 then
-    for _, other in ipairs(call('SRANDMEMBER', topics, '2')) do
+  local added = names[1] and call('SADD', topics, unpack(names)) or 0
+  if added > 0 then
+    for _, other in ipairs(call('SRANDMEMBER', topics, 2 * added)) do
       if not waiting.has_ready(other) then
         call('SREM', topics, other)
       end
@@ -80,12 +81,13 @@ function waiting.enqueue(side)
   end
   -- Ranked jobs take their turns among these by time, so each needs its own then.
   local dated = (rawget(lib, 'ranked') or call('EXISTS', prefix .. 'ranked_jobs') == 1) and 1 or DATED
+  local topics = {}
   for topic, ids in pairs(for_ready) do
     if type(try(side, ready_lists .. topic, unpack(ids))) == 'number' then
       for i = side == 'LPUSH' and #ids or 0, 1, -dated do
         call('HSET', buckets .. ids[i], 'due', ready_times[ids[i]])
       end
-      waiting.register(topic)
+      topics[#topics + 1] = topic
       lib.idle.expect(topic, #ids)
     else
       -- Foreign data has the list's key. The jobs wait in the pool until it is gone.
@@ -95,6 +97,7 @@ function waiting.enqueue(side)
     end
   end
   for_ready = {}
+  waiting.register(topics)
 end
 
 local function commit_tallies(recount)
