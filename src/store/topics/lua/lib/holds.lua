@@ -34,15 +34,6 @@ function holds.commit_ended()
   end
 end
 
--- Redis keeps up to 512 short fields as a list, which it searches for each. One long value ends that.
-local function fill(key, fields)
-  if #fields < 64 then
-    return call('HSET', key, unpack(fields))
-  end
-  call('HSET', key, '', string.rep('-', 256), unpack(fields))
-  call('HDEL', key, '')
-end
-
 -- Holds the jobs that lib/taking.lua has, from `first` on.
 function holds.begin(taking, first, topic, capped)
   local ids = taking.ids
@@ -70,9 +61,9 @@ function holds.begin(taking, first, topic, capped)
       )
     end
   end
-  fill(hash, new_holds)
-  fill(held_bodies, bodies)
-  call('ZADD', leases, unpack(deadlines))
+  write('HSET', hash, new_holds)
+  write('HSET', held_bodies, bodies)
+  write('ZADD', leases, deadlines)
   reserved_changes[topic] = (reserved_changes[topic] or 0) + #ids - first + 1
 end
 

@@ -142,15 +142,15 @@ function ranked.commit()
     call('HDEL', hash, unpack(deleted))
   end
   if written[1] then
-    call('HSET', hash, unpack(written))
+    write('HSET', hash, written)
   end
   for topic, line in pairs(lines) do
-    call('ZADD', prefix .. 'ranked:' .. topic, unpack(line))
+    write('ZADD', prefix .. 'ranked:' .. topic, line)
     waiting.register({ topic })
     lib.idle.expect(topic, #line / 2)
   end
   if pool_entries[1] then
-    call('ZADD', ranked_pool, unpack(pool_entries))
+    write('ZADD', ranked_pool, pool_entries)
     lib.idle.set_alarm(earliest)
   end
   for topic, change in pairs(pool_changes) do

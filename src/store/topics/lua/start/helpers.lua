@@ -23,6 +23,17 @@ local function add_to(counts, field, amount)
   end
 end
 
+-- HSET or ZADD. Redis keeps a small hash or sorted set as a list, which it searches for each new
+-- entry. For a large batch, one entry that is longer than any id ends that.
+local function write(command, key, entries)
+  if #entries < 64 then
+    return call(command, key, unpack(entries))
+  end
+  local long, is_hash = string.rep('0000000000000000', 65), command == 'HSET'
+  call(command, key, is_hash and long or '0', long, unpack(entries))
+  call(is_hash and 'HDEL' or 'ZREM', key, long)
+end
+
 -- Running totals start again each week, so that topics that fall out of use leave nothing behind.
 local function add_to_total(field, amount)
   local totals = prefix .. 'totals'
