@@ -102,7 +102,7 @@ impl Backoff {
         }
     }
 
-    fn pause(&self, earlier_failures: u32) -> Duration {
+    pub fn pause(&self, earlier_failures: u32) -> Duration {
         match self {
             Self::Doubling(first) => {
                 let longest = Duration::from_secs(3600).max(*first);

@@ -33,6 +33,8 @@ pub const MAX_JSON_DEPTH: usize = 511;
 
 /// The body of a request to the server's API that changes a queue.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// The body of one that pushes or names jobs: room for the largest job, in Base64.
+pub const MAX_JOBS_REQUEST_BYTES: usize = 24 << 20;
 /// Queues of the server.
 pub const MAX_QUEUES: usize = 1000;
 /// Consumers of one of them.

@@ -9,9 +9,11 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use tracing::{Level, Metadata};
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::fmt::writer::Tee;
 
 use crate::config::Daemon;
+use crate::text::one_line;
 
 static ACCESS_LOG: OnceLock<PathBuf> = OnceLock::new();
 static ERROR_LOG: OnceLock<PathBuf> = OnceLock::new();
@@ -26,7 +28,17 @@ pub fn start(daemon: &Daemon) -> Result<()> {
             log.get_or_init(|| path.clone());
         }
     }
-    tracing_subscriber::fmt().with_writer(Files).with_target(false).with_max_level(Level::INFO).init();
+    let logs = tracing_subscriber::fmt().with_writer(Files).with_target(false).with_max_level(Level::INFO);
+    if daemon.logs_json {
+        logs.json().flatten_event(true).init();
+    } else {
+        // The other fields repeat, for programs, what the message says.
+        logs.fmt_fields(debug_fn(|line, field, value| match field.name() {
+            "message" => write!(line, "{}", one_line(&format!("{value:?}"))),
+            _ => Ok(()),
+        }))
+        .init();
+    }
     // In the background, standard error goes nowhere.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(())

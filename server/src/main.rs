@@ -8,20 +8,21 @@ mod cli;
 mod config;
 mod consumer;
 mod daemon;
+mod desk;
+mod doctor;
 #[cfg(test)]
 mod fuzz;
 mod http;
 mod logs;
+mod monitor;
 mod queues;
 mod server;
 mod supervisor;
 mod target;
+mod text;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    cli::run().unwrap_or_else(|error| {
-        eprintln!("delayer: {error:#}");
-        ExitCode::FAILURE
-    })
+    cli::run().unwrap_or_else(|error| cli::failure(&error))
 }

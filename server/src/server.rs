@@ -46,7 +46,7 @@ async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
         return Err(error.into());
     }
     let (reports, stop) = (Reports::default(), CancellationToken::new());
-    api::start(config.clone(), reports.clone()).await?;
+    api::start(config.clone(), reports.clone(), shared.alerts.clone(), stop.clone()).await?;
     info!("started, with pid {}, on Redis at {}", std::process::id(), config.redis);
     if detached {
         daemon::report_ready()?;

@@ -55,7 +55,7 @@ impl Supervisor {
         while self.tasks.try_join_next().is_some() {}
         records.retain(|_, record| is_started(record));
         for (name, _) in self.running.extract_if(.., |name, (record, _)| records.get(name) != Some(record)) {
-            info!("{name}: stopping");
+            info!(event = "stopping", queue = name, "{name}: stopping");
             lock(&self.reports).remove(&name);
             if !records.contains_key(&name) {
                 self.shared.alerts.forget(&name);
@@ -78,7 +78,7 @@ impl Supervisor {
             let alerts = shared.alerts.clone();
             let run = async {
                 let spec = spec?;
-                info!("{name}: starting");
+                info!(event = "starting", queue = name, "{name}: starting");
                 alerts.set(&name, "settings", None);
                 consumer::run(spec, shared, report.clone(), stopped).await
             };

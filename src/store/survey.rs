@@ -30,7 +30,8 @@ pub trait Survey {
     }
 
     /// As [`super::Store::peek`], of the delayed jobs of all topics, where the store keeps them together.
-    fn delayed(&self, _from: u64, _max: usize) -> Result<(Vec<Found>, Option<u64>)> {
+    /// Those with a key or a priority, which are `ranked`, are listed apart from the others.
+    fn delayed(&self, _ranked: bool, _from: u32, _max: usize) -> Result<(Vec<Found>, Option<u32>)> {
         Err(Error::only_topics("listing of all queues at once"))
     }
 
@@ -48,17 +49,28 @@ fn read<T: FromRedisValue>(reply: redis::Value) -> Result<T> {
     T::from_redis_value(reply).map_err(|error| Error::new(ErrorKind::Server, error.to_string()))
 }
 
-/// Counts the entries of a set that is scored in Unix seconds.
-pub(super) fn count_due(session: &mut Session<'_>, set: &[u8], spans: Spans) -> Result<Vec<u64>> {
+/// Counts the entries of sets that are scored in Unix seconds.
+pub(super) fn count_due(session: &mut Session<'_>, sets: &[Vec<u8>], spans: Spans) -> Result<Vec<u64>> {
     let bound = |span: usize| time::unix_seconds(spans.start + spans.length * span as u32);
-    let counts: Vec<_> =
-        (0..spans.count).map(|span| Cmd::zcount(set, format!("({}", bound(span)), bound(span + 1))).collect();
-    session.execute(&Request::plain(&counts))?.into_iter().map(read).collect()
+    let mut sums = vec![0; spans.count];
+    for set in sets {
+        let count = |span| Cmd::zcount(set, format!("({}", bound(span)), bound(span + 1));
+        let replies = session.execute(&Request::plain(&(0..spans.count).map(count).collect::<Vec<_>>()))?;
+        for (sum, reply) in sums.iter_mut().zip(replies) {
+            *sum += read::<u64>(reply)?;
+        }
+    }
+    Ok(sums)
 }
 
-/// One step of a search for the keys that begin with `start`. Gives what follows it in each.
-pub(super) fn scan(session: &mut Session<'_>, start: &[u8], cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
-    let pattern: Vec<_> = start.iter().flat_map(|byte| [b'\\', *byte]).chain([b'*']).collect();
+/// One step of a search for the keys that are `start` and then match `rest`. Gives them without `start`.
+pub(super) fn scan(
+    session: &mut Session<'_>,
+    start: &[u8],
+    rest: &str,
+    cursor: u64,
+) -> Result<(Vec<Vec<u8>>, u64)> {
+    let pattern: Vec<_> = start.iter().flat_map(|byte| [b'\\', *byte]).chain(rest.bytes()).collect();
     let mut scan = redis::cmd("SCAN");
     scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(SCAN_BATCH);
     let (next, keys): (u64, Vec<Vec<u8>>) = query(session, &scan)?;

@@ -38,7 +38,13 @@ impl Board {
                 // A new cause is worth a line; a new count is not.
                 let words = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
                 if condition.over_since.take().is_some() || words(&condition.problem) != words(&problem) {
-                    warn!("{subject}: {about}: {problem}");
+                    warn!(
+                        event = "problem",
+                        subject,
+                        about,
+                        error = problem,
+                        "{subject}: {about}: {problem}"
+                    );
                 }
                 condition.problem = problem;
             }
@@ -46,11 +52,15 @@ impl Board {
                 if let Some(condition) =
                     self.0.get_mut(&key).filter(|condition| condition.over_since.is_none())
                 {
-                    info!("{subject}: {about}: recovered");
+                    info!(event = "recovered", subject, about, "{subject}: {about}: recovered");
                     condition.over_since = Some(now);
                 }
             }
         }
+    }
+
+    pub fn has_problem(&self, subject: &str, about: &'static str) -> bool {
+        self.0.get(&(subject.to_owned(), about)).is_some_and(|condition| condition.over_since.is_none())
     }
 
     pub fn forget(&mut self, subject: &str) {

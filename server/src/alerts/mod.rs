@@ -24,6 +24,10 @@ impl Alerts {
         lock(&self.0).set(subject, about, problem, Instant::now());
     }
 
+    pub fn has_problem(&self, subject: &str, about: &'static str) -> bool {
+        lock(&self.0).has_problem(subject, about)
+    }
+
     /// For a queue that was stopped: it has not recovered, and there is no more to say.
     pub fn forget(&self, subject: &str) {
         lock(&self.0).forget(subject);

@@ -48,9 +48,14 @@ impl Link {
 
     /// The number of ready messages, or None when there is no such queue.
     pub async fn depth(&self, queue: &str) -> Result<Option<u32>> {
+        Ok(self.inspect(queue).await?.map(|(messages, _)| messages))
+    }
+
+    /// The same, with the number of its consumers.
+    pub async fn inspect(&self, queue: &str) -> Result<Option<(u32, u32)>> {
         let passive = QueueDeclareOptions { passive: true, ..Default::default() };
         match self.channel().await?.queue_declare(queue.into(), passive, FieldTable::default()).await {
-            Ok(queue) => Ok(Some(queue.message_count())),
+            Ok(queue) => Ok(Some((queue.message_count(), queue.consumer_count()))),
             Err(error) if error.is_amqp_soft_error() => Ok(None),
             Err(error) => Err(error.into()),
         }

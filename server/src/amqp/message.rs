@@ -26,6 +26,12 @@ pub fn job(properties: &BasicProperties, body: Vec<u8>, topic: Arc<[u8]>, token:
     }
 }
 
+/// Whether its queue counts deliveries, and this is not the first.
+pub fn was_counted(properties: &BasicProperties) -> bool {
+    let count = properties.headers().as_ref().and_then(|headers| headers.inner().get("x-delivery-count"));
+    count.is_some_and(|count| count.as_long_long_int() != Some(0))
+}
+
 /// The properties of a copy of `job`. Those that the broker would act on are left out: an expiry would
 /// drop a dead letter, another's user id is refused, and `CC` or `x-death` would change its route.
 pub fn copy(original: &BasicProperties, job: &Job, failures: u32, error: Option<&str>) -> BasicProperties {

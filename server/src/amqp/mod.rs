@@ -1,10 +1,15 @@
 //! RabbitMQ: a queue as one of the core's stores, and confirmed publishing.
 
+mod inspector;
+mod letters;
 mod link;
 mod message;
 mod store;
 mod subscription;
 
+use std::time::Duration;
+
+pub use self::inspector::Inspector;
 pub use self::link::Link;
 pub use self::store::AmqpStore;
 use crate::config::Broker;
@@ -13,6 +18,8 @@ use crate::config::Broker;
 #[derive(Clone)]
 pub struct Binding {
     pub broker: Broker,
+    /// The broker's name in the config file.
+    pub section: String,
     pub queue: String,
     /// Empty for the default exchange, which needs no binding.
     pub exchange: String,
@@ -27,4 +34,12 @@ impl Binding {
             exchange => exchange == source.exchange && self.routing_key == source.routing_key,
         }
     }
+}
+
+fn dead_queue(queue: &str) -> String {
+    format!("{queue}.dead")
+}
+
+fn retry_queue(queue: &str, pause: Duration) -> String {
+    format!("{queue}.retry.{}ms", pause.as_millis())
 }

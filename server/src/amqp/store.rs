@@ -45,6 +45,11 @@ impl AmqpStore {
         }
     }
 
+    /// Deliveries that have arrived, and that nobody has reserved yet.
+    pub fn waiting(&self) -> u64 {
+        self.live().map_or(0, |subscription| subscription.held().0 as u64)
+    }
+
     /// Gives the broker back all that is unacknowledged.
     pub fn close(&self) {
         let current = lock(&self.current).take();
@@ -52,6 +57,15 @@ impl AmqpStore {
             // A connection that cannot be closed is gone already.
             let _ = self.call(subscription.link.close());
         }
+    }
+
+    /// Closes a connection that has failed, without waiting: its close may never be answered.
+    fn abandon(&self) {
+        let (current, runtime, broker) =
+            (lock(&self.current).take(), self.runtime.clone(), self.binding.broker.clone());
+        self.runtime.spawn_blocking(move || {
+            current.map(|subscription| runtime.block_on(within(&broker, subscription.link.close())).is_ok())
+        });
     }
 
     fn call<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> Result<T> {
@@ -83,7 +97,7 @@ impl Store for AmqpStore {
         loop {
             let ended = lock(&self.current).as_ref().and_then(|subscription| subscription.ended());
             if let Some(reason) = ended {
-                self.close();
+                self.abandon();
                 return Err(Error::new(ErrorKind::Connection, format!("lost RabbitMQ: {reason}")));
             }
             let left = deadline.saturating_duration_since(Instant::now());
@@ -149,5 +163,5 @@ impl Store for AmqpStore {
 }
 
 fn only_consumes() -> Error {
-    Error::invalid("a RabbitMQ queue can only be consumed; manage its messages with RabbitMQ's tools")
+    Error::invalid("a subscription only consumes")
 }

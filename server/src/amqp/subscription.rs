@@ -16,7 +16,7 @@ use lapin::options::{BasicAckOptions, BasicNackOptions};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Consumer};
 
-use super::{Binding, Link, message};
+use super::{Binding, Link, dead_queue, message, retry_queue};
 
 const CONSUMER_TAG: &str = "delayer";
 
@@ -204,10 +204,7 @@ impl Subscription {
     /// Each pause has its own, because only the message at the head of a queue can expire.
     async fn side_queue(&self, pause: Option<Duration>, declared: &mut HashSet<String>) -> Result<String> {
         let millis = pause.map(|pause| pause.as_millis() as i64);
-        let name = millis.map_or_else(
-            || format!("{}.dead", self.queue),
-            |millis| format!("{}.retry.{millis}ms", self.queue),
-        );
+        let name = pause.map_or_else(|| dead_queue(&self.queue), |pause| retry_queue(&self.queue, pause));
         if declared.contains(&name) {
             return Ok(name);
         }

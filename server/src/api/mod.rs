@@ -1,6 +1,9 @@
-//! The HTTP API: REST routes, which `openapi.json` describes, and SMC's routes.
+//! The HTTP API: REST routes, which `openapi.json` describes, SMC's routes and the dashboard.
 
+mod dashboard;
 mod guard;
+mod operations;
+mod watching;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -9,7 +12,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, RawQuery, Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -17,31 +20,58 @@ use axum::{Json, Router};
 use delayer::process::lock;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use self::guard::Guard;
+use crate::alerts::Alerts;
 use crate::config::{Config, Listen};
-use crate::queues::{Change, Queues, Record, Records, Refusal, smc};
+use crate::desk::Desk;
+use crate::monitor::Monitor;
+use crate::queues::{Change, Record, Records, Refusal, smc};
 use crate::supervisor::Reports;
 
-const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9380);
+pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9380);
 
 struct Parts {
     guard: Guard,
-    queues: Queues,
+    desk: Arc<Desk>,
+    monitor: Arc<Monitor>,
     reports: Reports,
+    alerts: Alerts,
+    stop: CancellationToken,
 }
 
 type Api = State<Arc<Parts>>;
 type Reply<T> = Result<Json<T>, Refusal>;
 
-pub async fn start(config: Arc<Config>, reports: Reports) -> anyhow::Result<()> {
+pub async fn start(
+    config: Arc<Config>,
+    reports: Reports,
+    alerts: Alerts,
+    stop: CancellationToken,
+) -> anyhow::Result<()> {
+    let listen = async |address: SocketAddr| {
+        let guard = Guard::new(&config.api)?;
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        info!(
+            "the API is at http://{}; its token is in {}",
+            listener.local_addr()?,
+            config.api.token_file.display()
+        );
+        let desk = Arc::new(Desk::new(config.clone(), reports.clone(), &Handle::current())?);
+        let parts = Parts { guard, monitor: Monitor::start(desk.clone())?, desk, reports, alerts, stop };
+        tokio::spawn(axum::serve(listener, router(Arc::new(parts))).into_future());
+        anyhow::Ok(())
+    };
     match config.api.listen {
         Listen::Off => Ok(()),
-        Listen::At(address) => listen(address, config, reports).await,
+        Listen::At(address) => listen(address).await,
         // An original config file knows of no API, and may be run by several instances on one machine.
         Listen::Default => {
-            if let Err(error) = listen(DEFAULT_ADDRESS, config, reports).await {
+            if let Err(error) = listen(DEFAULT_ADDRESS).await {
                 warn!("this instance has no API: {error:#}");
             }
             Ok(())
@@ -49,17 +79,9 @@ pub async fn start(config: Arc<Config>, reports: Reports) -> anyhow::Result<()> 
     }
 }
 
-async fn listen(address: SocketAddr, config: Arc<Config>, reports: Reports) -> anyhow::Result<()> {
-    let guard = Guard::new(&config.api)?;
-    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    info!(
-        "the API is at http://{}; its token is in {}",
-        listener.local_addr()?,
-        config.api.token_file.display()
-    );
-    let parts = Arc::new(Parts { guard, queues: Queues::new(config), reports });
+fn router(parts: Arc<Parts>) -> Router {
     let description = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
-    let router = Router::new()
+    Router::new()
         .route("/openapi.json", get(description))
         .route("/status", get(status))
         .route("/queues", get(list).post(add))
@@ -68,12 +90,21 @@ async fn listen(address: SocketAddr, config: Arc<Config>, reports: Reports) -> a
         .route("/queues/{name}/stop", post(|api, name| apply(api, name, Change::Stop)))
         .route("/command/SmcServer/{action}", get(smc_route).post(smc_route))
         .route("/index.php/command/SmcServer/{action}", get(smc_route).post(smc_route))
+        .merge(operations::routes())
+        .merge(watching::routes())
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
         .layer(DefaultBodyLimit::max(delayer::limits::MAX_REQUEST_BYTES))
         .layer(middleware::from_fn_with_state(parts.clone(), admit))
-        .with_state(parts);
-    tokio::spawn(axum::serve(listener, router).into_future());
-    Ok(())
+        // What follows needs no token, and holds no data.
+        .merge(watching::probes())
+        .merge(dashboard::routes())
+        .layer(middleware::map_response(async |mut response: Response| {
+            let headers = response.headers_mut();
+            headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response
+        }))
+        .with_state(parts)
 }
 
 async fn admit(State(api): Api, request: Request, next: Next) -> Response {
@@ -91,11 +122,11 @@ async fn status(State(api): Api) -> Json<Value> {
 }
 
 async fn list(api: Api) -> Reply<Records> {
-    blocking(api, Queues::list).await
+    blocking(api, |parts| parts.desk.consumers.list()).await
 }
 
 async fn show(api: Api, Path(name): Path<String>) -> Reply<Record> {
-    blocking(api, move |queues| queues.get(&name)).await
+    blocking(api, move |parts| parts.desk.consumers.get(&name)).await
 }
 
 async fn add(api: Api, body: Bytes) -> Result<(StatusCode, Json<Record>), Refusal> {
@@ -109,7 +140,7 @@ async fn update(api: Api, name: Path<String>, body: Bytes) -> Reply<Record> {
 }
 
 async fn apply(api: Api, Path(name): Path<String>, change: Change) -> Reply<Record> {
-    blocking(api, move |queues| queues.apply(&name, &change)).await
+    blocking(api, move |parts| parts.desk.consumers.apply(&name, &change)).await
 }
 
 /// Like SMC, it takes fields from the query, a form or JSON, and answers a refusal with status 200.
@@ -125,16 +156,16 @@ async fn smc_route(
         let mut fields =
             if body.trim_ascii().starts_with(b"{") { object(&body)? } else { form(&body).collect() };
         fields.extend(form(query.as_deref().unwrap_or_default().as_bytes()));
-        blocking(api, move |queues| smc::run(queues, &action, fields)).await
+        blocking(api, move |parts| smc::run(&parts.desk.consumers, &action, fields)).await
     };
     reply.await.unwrap_or_else(|refusal| Json(smc::failure(&refusal)))
 }
 
 async fn blocking<T: Send + 'static>(
     State(api): Api,
-    work: impl FnOnce(&Queues) -> Result<T, Refusal> + Send + 'static,
+    work: impl FnOnce(&Parts) -> Result<T, Refusal> + Send + 'static,
 ) -> Reply<T> {
-    let result = tokio::task::spawn_blocking(move || work(&api.queues)).await;
+    let result = tokio::task::spawn_blocking(move || work(&api)).await;
     result.map_err(|error| Refusal::Unavailable(error.to_string()))?.map(Json)
 }
 
@@ -154,7 +185,7 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = match self {
             Self::Invalid(_) => StatusCode::BAD_REQUEST,
-            Self::Missing(_) => StatusCode::NOT_FOUND,
+            Self::Missing(_) | Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Exists(_) => StatusCode::CONFLICT,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };

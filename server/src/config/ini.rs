@@ -10,9 +10,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail, ensure};
 
 const PLAIN_SECTIONS: [&str; 6] = ["delayer", "redis", "api", "rabbitmq", "php", "alerts"];
-const NAMED_SECTIONS: [&str; 4] = ["rabbitmq", "fastcgi", "pool", "command"];
+const NAMED_SECTIONS: [&str; 5] = ["rabbitmq", "fastcgi", "pool", "command", "think"];
 /// The settings of `[delayer]`, whose variables leave out the section.
-const TOP_VARIABLES: [&str; 5] = ["pid", "timer_interval", "access_log", "error_log", "initial_queues"];
+const TOP_VARIABLES: [&str; 6] =
+    ["pid", "timer_interval", "access_log", "error_log", "log_format", "initial_queues"];
 
 #[derive(Default)]
 pub struct Sections(BTreeMap<String, Section>);

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use delayer::redis::Endpoint;
 
 use self::ini::{Section, Sections};
-pub use self::programs::{Command, FastCgi, Php, Pool};
+pub use self::programs::{Command, FastCgi, Php, Pool, Think};
 pub use self::services::{Alerting, Broker, Receiver, Robot};
 use crate::queues::Records;
 
@@ -32,6 +32,7 @@ pub struct Config {
     pub fastcgi: BTreeMap<String, FastCgi>,
     pub pools: BTreeMap<String, Pool>,
     pub commands: BTreeMap<String, Command>,
+    pub think: BTreeMap<String, Think>,
 }
 
 pub struct Daemon {
@@ -39,6 +40,7 @@ pub struct Daemon {
     pub timer_interval: Duration,
     pub access_log: Option<PathBuf>,
     pub error_log: Option<PathBuf>,
+    pub logs_json: bool,
     pub initial_queues: Option<Records>,
 }
 
@@ -83,6 +85,7 @@ impl Config {
             fastcgi: sections.read_each("fastcgi", FastCgi::read)?,
             pools: sections.read_each("pool", Pool::read)?,
             commands: sections.read_each("command", |section| Command::read(section, &php))?,
+            think: sections.read_each("think", |section| Think::read(section, &php))?,
             php,
         })
     }
@@ -102,6 +105,12 @@ impl Daemon {
             ),
             access_log: section.path("access_log")?,
             error_log: section.path("error_log")?,
+            logs_json: section
+                .with("log_format", |text| match text {
+                    "text" | "json" => Ok(text == "json"),
+                    _ => Err("must be text or json"),
+                })?
+                .unwrap_or(false),
             initial_queues: section.with("initial_queues", |text| {
                 serde_json::from_str(text).map_err(|_| "must be a JSON object of queues, keyed by name")
             })?,

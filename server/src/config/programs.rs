@@ -1,14 +1,12 @@
 //! What the server may run. Only the config file names programs; queues refer to them by name.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use delayer::Store;
 
 use super::ini::Section;
-use crate::consumer::think;
+use crate::consumer::think::{self, ThinkStore};
 
 #[derive(Clone)]
 pub struct Php {
@@ -38,9 +36,16 @@ pub struct Command {
     pub run: Vec<String>,
     pub directory: Option<PathBuf>,
     /// The think-queue store that the command works on.
-    pub watch: Option<Arc<dyn Store>>,
+    pub watch: Option<ThinkStore>,
     pub queue: Option<String>,
     pub stop_timeout: Duration,
+}
+
+/// A think-queue store that is only to be looked at.
+pub struct Think {
+    pub store: ThinkStore,
+    /// Queues to show even while they are empty, with commas between.
+    pub queue: Option<String>,
 }
 
 impl Php {
@@ -74,19 +79,29 @@ impl Pool {
 
 impl Command {
     pub(super) fn read(section: &mut Section, php: &Php) -> Result<Self> {
-        let table = section.text("table").unwrap_or("jobs".into());
-        let retry_after = section.seconds("retry_after", 60)?;
         Ok(Self {
             run: section.with("run", words)?.ok_or_else(|| section.refuse("run", "is missing"))?,
             directory: section.path("directory")?,
-            watch: section.with("watch", |url| {
-                think::open(url, &php.command, &table, retry_after)
-                    .map_err(|error| format!("is wrong: {error}"))
-            })?,
+            watch: think_store(section, "watch", php)?,
             queue: section.text("queue"),
             stop_timeout: section.seconds("stop_timeout", 60)?,
         })
     }
+}
+
+impl Think {
+    pub(super) fn read(section: &mut Section, php: &Php) -> Result<Self> {
+        let store = think_store(section, "url", php)?.ok_or_else(|| section.refuse("url", "is missing"))?;
+        Ok(Self { store, queue: section.text("queue") })
+    }
+}
+
+fn think_store(section: &mut Section, key: &'static str, php: &Php) -> Result<Option<ThinkStore>> {
+    let table = section.text("table").unwrap_or("jobs".into());
+    let retry_after = section.seconds("retry_after", 60)?;
+    section.with(key, |url| {
+        think::open(url, &php.command, &table, retry_after).map_err(|error| format!("is wrong: {error}"))
+    })
 }
 
 fn words(line: &str) -> Result<Vec<String>, &'static str> {

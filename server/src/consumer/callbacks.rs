@@ -1,18 +1,20 @@
 //! A source joined to a target.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use delayer::lifecycle::{Outcome, Step};
+use delayer::process::lock;
 use delayer::worker::{Assignment, Settings, Worker};
-use delayer::{Counts, Due, Queue, Store};
+use delayer::{Counts, Due, Job, Queue, Store};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::breaker::{Breaker, JOB_FAULT, TARGET_FAULT};
 use super::feed::Feed;
-use super::{Duty, Task};
+use super::{Duty, LastFailure, Report, Task};
 use crate::amqp::AmqpStore;
 use crate::queues::{Callback, Source};
 use crate::target::{Caller, Callers, Failure};
@@ -29,6 +31,9 @@ pub struct Callbacks {
     breaker: Breaker,
     prefetch: usize,
     timeout: Duration,
+    done: AtomicU64,
+    /// How many calls failed, and the last of them.
+    failures: Mutex<(u64, Option<LastFailure>)>,
 }
 
 impl Callbacks {
@@ -38,7 +43,7 @@ impl Callbacks {
         most_consumers: usize,
         topics: Arc<dyn Store>,
     ) -> Result<Self> {
-        let Callback { source, target, prefetch, timeout, mut retry } = callback;
+        let Callback { source, target, prefetch, timeout, lease, mut retry } = callback;
         let rabbitmq = match source {
             Source::Topic => None,
             Source::RabbitMq(binding) => {
@@ -52,7 +57,7 @@ impl Callbacks {
         };
         let queue = Queue::new(rabbitmq.clone().map_or(topics, |store| store));
         let worker =
-            Worker::new(queue.clone(), &[name.as_bytes()], Settings { retry, ..Settings::default() })?;
+            Worker::new(queue.clone(), &[name.as_bytes()], Settings { retry, lease, ..Settings::default() })?;
         let (feed, callers) = (Feed::start(worker)?, Callers::new(target));
         Ok(Self {
             name: name.into(),
@@ -63,6 +68,8 @@ impl Callbacks {
             breaker: Breaker::default(),
             prefetch,
             timeout,
+            done: 0.into(),
+            failures: Mutex::default(),
         })
     }
 
@@ -80,13 +87,8 @@ impl Callbacks {
                 () = self.breaker.admit() => self.attempt(&mut caller, &assignment).await,
                 () = &mut retired => Outcome::Again(Due::NOW),
             };
-            let id = assignment.reservation.job().id.escape_ascii();
-            match self.feed.finish(&assignment, outcome) {
-                Some(Step::Retry(due, error)) => {
-                    warn!("{}: job {id} failed, and runs again in {:.1?}: {error}", self.name, due.delay());
-                }
-                Some(Step::Bury(error)) => warn!("{}: job {id} is a dead letter: {error}", self.name),
-                _ => {}
+            if let Some(step) = self.feed.finish(&assignment, outcome) {
+                self.note(assignment.reservation.job(), step);
             }
             if retire.is_cancelled() {
                 break;
@@ -94,6 +96,26 @@ impl Callbacks {
         }
         caller.close().await;
         Ok(())
+    }
+
+    fn note(&self, job: &Job, step: Step) {
+        let (queue, attempt) = (&self.name, job.attempts);
+        let (event, what, error) = match step {
+            Step::Delete => {
+                self.done.fetch_add(1, Relaxed);
+                return;
+            }
+            Step::Release(_) => return,
+            Step::Retry(due, error) => {
+                ("failed", format!("failed, and runs again in {:.1?}", due.delay()), error)
+            }
+            Step::Bury(error) => ("dead", "is a dead letter".into(), error),
+        };
+        let id = String::from_utf8_lossy(&job.id).into_owned();
+        warn!(event, queue, id, attempt, error, "{queue}: job {} {what}: {error}", job.id.escape_ascii());
+        let (count, last) = &mut *lock(&self.failures);
+        (*count, *last) =
+            (*count + 1, Some(LastFailure { id, error, at: delayer::time::unix_seconds(SystemTime::now()) }));
     }
 
     async fn attempt(&self, caller: &mut Caller, assignment: &Assignment) -> Outcome {
@@ -145,6 +167,13 @@ impl Duty for Callbacks {
 
     fn trouble(&self) -> Option<String> {
         self.feed.outage().or_else(|| self.breaker.trouble())
+    }
+
+    fn describe(&self, report: &mut Report) {
+        (report.fetched, report.running) = self.feed.load();
+        report.fetched += self.rabbitmq.as_ref().map_or(0, |store| store.waiting());
+        (report.done, (report.failed, report.last_failure)) =
+            (self.done.load(Relaxed), lock(&self.failures).clone());
     }
 
     fn resize(&self, consumers: usize) {

@@ -43,7 +43,12 @@ impl Supervised {
                 LONGEST_PAUSE.min(pause * 2)
             };
             if let Some(error) = crash {
-                warn!("{}: {error:#}; it starts again in {pause:?}", self.name);
+                warn!(
+                    event = "crashed",
+                    queue = self.name,
+                    "{}: {error:#}; it starts again in {pause:?}",
+                    self.name
+                );
                 if pause > Duration::from_secs(1) {
                     *lock(&self.crashing) = Some(format!("the command keeps crashing: {error:#}"));
                 }
@@ -84,7 +89,7 @@ impl Duty for Supervised {
         let Some(store) = &self.command.watch else { return Ok(Counts::default()) };
         let queues = self.command.queue.as_ref().unwrap_or(&self.name);
         let queues: Vec<_> = queues.split(',').map(|queue| queue.trim().as_bytes()).collect();
-        Ok(store.counts(&queues)?.into_iter().fold(Counts::default(), |sum, counts| Counts {
+        Ok(store.store.counts(&queues)?.into_iter().fold(Counts::default(), |sum, counts| Counts {
             ready: sum.ready + counts.ready,
             reserved: sum.reserved + counts.reserved,
             dead: sum.dead + counts.dead,

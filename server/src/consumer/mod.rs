@@ -33,6 +33,21 @@ pub struct Report {
     pub backlog: u64,
     pub dead: u64,
     pub error: Option<String>,
+    /// The part of the backlog that was fetched already.
+    #[serde(skip)]
+    pub fetched: u64,
+    pub running: u64,
+    /// Calls since the queue was started.
+    pub done: u64,
+    pub failed: u64,
+    pub last_failure: Option<LastFailure>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct LastFailure {
+    pub id: String,
+    pub error: String,
+    pub at: f64,
 }
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -47,6 +62,9 @@ trait Duty: Send + Sync {
 
     /// Why jobs are not getting done, which more consumers would not mend.
     fn trouble(&self) -> Option<String>;
+
+    /// Fills in what it knows of its calls.
+    fn describe(&self, _report: &mut Report) {}
 
     fn resize(&self, _consumers: usize) {}
 
@@ -103,7 +121,10 @@ pub async fn run(
             report.send_modify(|report| (report.backlog, report.dead) = (ready, dead));
         }
         alert("connection", trouble.clone());
-        report.send_modify(|report| report.error = trouble);
+        report.send_modify(|report| {
+            report.error = trouble;
+            duty.describe(report);
+        });
     }
     let stopping = duty.clone();
     spawn_blocking(move || stopping.stop_fetching()).await?;

@@ -1,8 +1,9 @@
-//! The think-queue store whose depth decides how many copies of a command run.
+//! The think-queue stores that the config file names.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use delayer::redis::Endpoint;
 use delayer::store::think_redis::ThinkRedis;
 use delayer::store::think_sql::{Dialect, Relay, ThinkSql};
@@ -10,17 +11,28 @@ use delayer::{Error, Result, Store};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-const RELAY: &str = include_str!("relay.php");
+use crate::config::Config;
+
+const RELAY: &str = include_str!("../../../php/lib/ThinkQueue/relay.php");
+/// `[PDO::ATTR_TIMEOUT => 5]`, serialized.
+const PDO_OPTIONS: &str = "a:1:{i:2;i:5;}";
+
+#[derive(Clone)]
+pub struct ThinkStore {
+    pub store: Arc<dyn Store>,
+    pub is_table: bool,
+    /// Equal for two that are the same store. It holds no password.
+    place: String,
+}
 
 /// Connects on first use. SQL goes through PHP's PDO, which the app's workers need anyway.
-pub fn open(url: &str, php: &[String], table: &str, retry_after: Duration) -> Result<Arc<dyn Store>> {
+pub fn open(url: &str, php: &[String], table: &str, retry_after: Duration) -> Result<ThinkStore> {
     let Some((url, dialect)) =
         Url::parse(url).ok().and_then(|url| Dialect::named(url.scheme()).map(|it| (url, it)))
     else {
-        let endpoint = Endpoint::from_url(url).map_err(|error| {
+        return Ok(in_redis(Endpoint::from_url(url).map_err(|error| {
             Error::invalid(format!("{error} (or mysql://, pgsql:// or sqlite: for a table)"))
-        })?;
-        return Ok(Arc::new(ThinkRedis::new(Endpoint { busy_wait: false, ..endpoint })));
+        })?));
     };
     let decoded = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
     let path = decoded(url.path());
@@ -33,8 +45,44 @@ pub fn open(url: &str, php: &[String], table: &str, retry_after: Duration) -> Re
         }
         _ => return Err(Error::invalid("the URL must name a host and a database")),
     };
-    let login = serde_json::json!([dsn, decoded(url.username()), url.password().map(decoded)]);
+    let serialized =
+        |text: Option<&str>| text.map_or("N;".into(), |text| format!("s:{}:\"{text}\";", text.len()));
+    let (user, password) = (decoded(url.username()), url.password().map(decoded));
+    let [source, user, password] = [Some(&*dsn), Some(&*user), password.as_deref()].map(serialized);
+    let login = format!("a:4:{{i:0;{source}i:1;{user}i:2;{password}i:3;{PDO_OPTIONS}}}");
     let command = php.iter().map(String::as_str).chain(["-r", RELAY.trim_start_matches("<?php")]);
-    let relay = Relay::new(command.map(Into::into).collect(), login.to_string());
-    Ok(Arc::new(ThinkSql::new(Box::new(relay), dialect, table, retry_after)))
+    let relay = Relay::new(command.map(Into::into).collect(), BASE64_STANDARD.encode(login));
+    Ok(ThinkStore {
+        store: Arc::new(ThinkSql::new(Box::new(relay), dialect, table, retry_after)),
+        is_table: true,
+        place: format!("{dsn} {table}"),
+    })
+}
+
+fn in_redis(endpoint: Endpoint) -> ThinkStore {
+    let place = format!("{endpoint} {}", endpoint.database);
+    ThinkStore {
+        store: Arc::new(ThinkRedis::new(Endpoint { busy_wait: false, ..endpoint })),
+        is_table: false,
+        place,
+    }
+}
+
+/// Each store once, with its name and the queues that are named for it. The server's own Redis is among them.
+pub fn all(config: &Config) -> Vec<(String, ThinkStore, Vec<String>)> {
+    let sections =
+        config.think.iter().map(|(name, think)| (format!("think.{name}"), think.store.clone(), &think.queue));
+    let own = ("think".to_owned(), in_redis(config.redis.clone()), &None);
+    let watched = config.commands.iter().filter_map(|(name, command)| {
+        Some((format!("command.{name}"), command.watch.clone()?, &command.queue))
+    });
+    let mut stores: Vec<(String, ThinkStore, Vec<String>)> = Vec::new();
+    for (name, store, queues) in sections.chain([own]).chain(watched) {
+        let queues = queues.iter().flat_map(|queues| queues.split(',')).map(|queue| queue.trim().to_owned());
+        match stores.iter_mut().find(|(_, known, _)| known.place == store.place) {
+            Some((_, _, known)) => known.extend(queues),
+            None => stores.push((name, store, queues.collect())),
+        }
+    }
+    stores
 }

@@ -23,7 +23,9 @@ pub type Records = BTreeMap<String, Record>;
 #[derive(Debug)]
 pub enum Refusal {
     Invalid(String),
+    /// The name of a queue.
     Missing(String),
+    NotFound(String),
     Exists(String),
     Unavailable(String),
 }
@@ -31,7 +33,7 @@ pub enum Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Invalid(reason) | Self::Unavailable(reason) => f.write_str(reason),
+            Self::Invalid(reason) | Self::NotFound(reason) | Self::Unavailable(reason) => f.write_str(reason),
             Self::Missing(name) => write!(f, "queue not exist: {name}"),
             Self::Exists(name) => write!(f, "queue exists: {name}"),
         }
@@ -62,6 +64,13 @@ impl Queues {
 
     pub fn list(&self) -> Result<Records, Refusal> {
         Ok(self.registry.load()?.into_iter().map(|(name, record)| (name, redacted(record))).collect())
+    }
+
+    /// Every queue, started or not, or what is wrong with it.
+    pub fn specs(&self) -> Result<Vec<(String, anyhow::Result<Spec>)>, Refusal> {
+        let read =
+            |(name, record): (String, Record)| (name.clone(), Spec::read(&name, &record, &self.config));
+        Ok(self.registry.load()?.into_iter().map(read).collect())
     }
 
     pub fn get(&self, name: &str) -> Result<Record, Refusal> {

@@ -40,7 +40,7 @@ pub fn success(message: &str) -> Value {
 pub fn failure(refusal: &Refusal) -> Value {
     let code = match refusal {
         Refusal::Invalid(_) => 1,
-        Refusal::Missing(_) => 4,
+        Refusal::Missing(_) | Refusal::NotFound(_) => 4,
         Refusal::Exists(_) | Refusal::Unavailable(_) => 5,
     };
     json!({"code": code, "message": refusal.to_string()})

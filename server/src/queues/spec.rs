@@ -16,7 +16,7 @@ use crate::config::{Command, Config};
 use crate::http;
 use crate::target::Target;
 
-pub const FIELDS: [&str; 16] = [
+pub const FIELDS: [&str; 17] = [
     "queueName",
     "callbackUrl",
     "status",
@@ -30,6 +30,7 @@ pub const FIELDS: [&str; 16] = [
     "exchange",
     "routeKey",
     "timeout",
+    "lease",
     "maxTries",
     "backoff",
     "secret",
@@ -56,6 +57,8 @@ pub struct Callback {
     /// Jobs fetched ahead, for each consumer.
     pub prefetch: usize,
     pub timeout: Duration,
+    /// How soon the jobs of a killed server run again.
+    pub lease: Duration,
     pub retry: RetryPolicy,
 }
 
@@ -117,7 +120,11 @@ impl Fields<'_> {
                 _ => Backoff::Listed(pauses),
             };
         }
+        let lease =
+            self.text("lease")?.map_or(Ok(delayer::Queue::DEFAULT_LEASE), |text| seconds("lease", &text))?;
+        delayer::limits::check_lease(lease)?;
         Ok(Callback {
+            lease,
             source,
             target,
             prefetch: self.count("prefetchCount", 1..=10_000, DEFAULT_PREFETCH)? as usize,
@@ -162,13 +169,15 @@ impl Fields<'_> {
             Some(text) if text.len() > 255 => bail!("{field} has more than 255 bytes"),
             text => Ok(text),
         };
-        let mut broker = named("rabbitmq", &self.text("broker")?.unwrap_or_default(), &self.config.brokers)?;
+        let section = self.text("broker")?.unwrap_or_default();
+        let mut broker = named("rabbitmq", &section, &self.config.brokers)?;
         broker.uri.vhost = short("vhost")?.unwrap_or(broker.uri.vhost);
         Ok(Binding {
             queue: self.name.into(),
             exchange: short("exchange")?.or(broker.exchange.clone()).unwrap_or_default(),
             routing_key: short("routeKey")?.unwrap_or(self.name.into()),
             broker,
+            section,
         })
     }
 

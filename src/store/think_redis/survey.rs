@@ -4,12 +4,8 @@ use crate::store::survey::{self, Spans, Survey};
 
 impl Survey for ThinkRedis {
     fn forecast(&self, topics: &[&[u8]], spans: Spans) -> Result<Vec<u64>> {
-        let (mut session, mut sums) = (self.pool.session(), vec![0; spans.count]);
-        for topic in topics {
-            let counts = survey::count_due(&mut session, &key(topic, ":delayed"), spans)?;
-            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-        }
-        Ok(sums)
+        let sets: Vec<_> = topics.iter().map(|topic| key(topic, ":delayed")).collect();
+        survey::count_due(&mut self.pool.session(), &sets, spans)
     }
 
     fn discover(&self, cursor: u64) -> Result<(Vec<Vec<u8>>, u64)> {
@@ -17,7 +13,7 @@ impl Survey for ThinkRedis {
         let primaries = self.pool.each_primary()?;
         let count = primaries.len().max(1) as u64;
         let (turn, pool) = (cursor % count, primaries.get((cursor % count) as usize).unwrap_or(&self.pool));
-        let (keys, next) = survey::scan(&mut pool.session(), b"{queues:", cursor / count)?;
+        let (keys, next) = survey::scan(&mut pool.session(), b"{queues:", "*", cursor / count)?;
         let next = if next == 0 { (turn + 1) % count } else { next * count + turn };
         let name = |key: &Vec<u8>| {
             let ends = ["}", "}:delayed", "}:reserved", "}:dead", "}:idle"];

@@ -105,6 +105,22 @@ pub(super) fn peek(store: &Topics, topic: &[u8], state: State, from: u64, max: u
     Ok(Page { jobs: rows.into_iter().map(Listed::from).collect(), next })
 }
 
+/// Of one pool: the position in the other is past its end.
+pub(super) fn all_delayed(
+    store: &Topics,
+    ranked: bool,
+    from: u32,
+    max: usize,
+) -> Result<(Vec<Found>, Option<u32>)> {
+    let positions = if ranked { [u32::MAX, from] } else { [from, u32::MAX] };
+    let (rows, next): (Vec<Row>, Unless<[u32; 2]>) = store.read(&scripts::PEEK, |command| {
+        command.arg("").arg(State::Delayed.name()).arg(&positions).arg(max);
+    })?;
+    let found =
+        |row: Row| Found { topic: row.topic.to_vec(), state: State::Delayed, behind: None, job: row.into() };
+    Ok((rows.into_iter().map(found).collect(), next.into_option().map(|next| next[usize::from(ranked)])))
+}
+
 pub(super) fn find(store: &Topics, topic: &[u8], id: &[u8]) -> Result<Option<Found>> {
     let found: Unless<(State, ByteBuf, Row)> = store.read(&scripts::FIND, |command| {
         command.arg(topic).arg(id);

@@ -9,7 +9,9 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use delayer::lifecycle::Step;
 use delayer::redis::Endpoint as RedisEndpoint;
+use delayer::store::Take;
 use delayer::store::topics::Topics;
 use delayer::{Due, NewJob, Queue, State};
 use delayer_testkit::{Process, RedisServer, eventually};
@@ -84,6 +86,36 @@ impl Site {
         (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     }
 
+    /// Runs `delayer --json` on these words and this input: its exit code, the values that it printed, and its complaints.
+    pub fn json_with(&self, words: &str, input: impl AsRef<[u8]>) -> (i32, Vec<Value>, String) {
+        let file = self.path(&delayer::random_id());
+        fs::write(&file, input).unwrap();
+        let mut command = self.command(PROGRAM);
+        let output = command
+            .arg("--json")
+            .args(shlex::split(words).unwrap())
+            .stdin(File::open(file).unwrap())
+            .output()
+            .unwrap();
+        let values = serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap);
+        (output.status.code().unwrap(), values.collect(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    /// The same, of a command that is to succeed.
+    pub fn json(&self, words: &str) -> Vec<Value> {
+        let (code, values, complaints) = self.json_with(words, "");
+        assert_eq!(code, 0, "{words}: {values:?} {complaints}");
+        values
+    }
+
+    /// Makes think-queue's table in `app.db`.
+    pub fn make_table(&self) {
+        let tables = include_str!("../../../../tests/jobs-table.txt");
+        let table = tables.lines().find_map(|line| line.strip_prefix("sqlite:")).unwrap();
+        let make = "(new PDO('sqlite:app.db'))->exec($argv[1]);";
+        assert!(self.command("php").args(["-r", make, table]).status().unwrap().success());
+    }
+
     pub fn queue(&self, words: &str) {
         let (code, output) = self.run(&["queue"].into_iter().chain(words.split(' ')).collect::<Vec<_>>());
         assert_eq!(code, 0, "{output}");
@@ -144,6 +176,11 @@ impl Server {
     }
 
     pub fn raw(&self, request: &str, headers: &str, body: &str) -> (u16, Value) {
+        let (status, text) = self.text(request, headers, body);
+        (status, serde_json::from_str(&text).unwrap_or_default())
+    }
+
+    pub fn text(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         let head =
             format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {}", body.len());
@@ -152,10 +189,7 @@ impl Server {
         // A refusal may reset the connection, after its reply.
         let _ = stream.read_to_end(&mut reply);
         let reply = String::from_utf8(reply).unwrap();
-        (
-            reply[9..12].parse().unwrap(),
-            serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap_or_default(),
-        )
+        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
     }
 
     /// Waits until this instance's report on a queue, which is null while it is stopped, passes `test`.
@@ -174,6 +208,19 @@ impl Drop for Server {
             eprintln!("The server's log:\n{}", self.log());
         }
     }
+}
+
+/// Reserves `count` jobs of the topic `t`, and buries them.
+pub fn bury(queue: &Queue, count: usize, error: &str) {
+    let jobs = queue.reserve(Take::now(&[b"t"], count), Duration::from_secs(60)).unwrap();
+    assert_eq!(jobs.len(), count);
+    let step = Step::Bury(error.into());
+    queue.settle(&jobs.iter().map(|job| (job, &step)).collect::<Vec<_>>()).unwrap();
+}
+
+/// One field of each value.
+pub fn column(values: &[Value], field: &str) -> Vec<Value> {
+    values.iter().map(|value| value[field].clone()).collect()
 }
 
 pub fn is_running(pid: &str) -> bool {

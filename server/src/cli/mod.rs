@@ -1,22 +1,37 @@
 //! The command line: the original daemon's flags, and subcommands for everything else.
 
+mod changes;
+mod inspect;
+mod output;
+mod push;
+mod recurring;
+mod stats;
+mod work;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result, bail};
+use clap::{CommandFactory, Parser, Subcommand};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use self::work::Work;
 use crate::child::reaper;
-use crate::config::Config;
+use crate::config::{Config, Listen};
 use crate::queues::{Change, Queues, Record, Refusal, smc};
-use crate::{daemon, server};
+use crate::{api, daemon, server};
 
-/// What init scripts expect of `status` when nothing runs.
-const NOT_RUNNING: u8 = 3;
+/// As for a wrong command line.
+const BAD_INPUT: u8 = 2;
+/// No such job, or none ready. It is also what init scripts expect of `status` when nothing runs.
+const NOTHING: u8 = 3;
+const WARNINGS: u8 = 4;
+/// What a shell reports of a program that SIGPIPE ended.
+const READER_LEFT: u8 = 141;
 
 /// Promotes delayed jobs and runs consumers. With no command, it runs the server.
 #[derive(Parser)]
@@ -31,6 +46,9 @@ struct Arguments {
     /// Print the version
     #[arg(short, long)]
     version: bool,
+    /// Print JSON, one value a line, in place of tables
+    #[arg(long, global = true)]
+    json: bool,
     #[arg(long, hide = true)]
     detached: bool,
     #[command(subcommand)]
@@ -49,7 +67,13 @@ enum Command {
     Status,
     /// Check the settings and print the main ones
     Check,
-    /// List and change queues, for every instance
+    /// Print a link to the dashboard that signs you in
+    Dashboard,
+    #[command(flatten)]
+    Work(Work),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// List and change consumers' queues, for every instance
     #[command(subcommand)]
     Queue(QueueCommand),
     /// Run one of SMC's command/SmcServer routes
@@ -95,6 +119,11 @@ pub fn run() -> Result<ExitCode> {
         reaper::run();
         return Ok(ExitCode::SUCCESS);
     }
+    if let Some(Command::Completions { shell }) = arguments.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Arguments::command(), "delayer", &mut script);
+        return say(String::from_utf8(script)?);
+    }
     let config = Arc::new(Config::load(arguments.configuration.as_deref())?);
     match &arguments.command {
         Some(Command::Start) => say(manage(&arguments, &config, "start")?),
@@ -102,10 +131,16 @@ pub fn run() -> Result<ExitCode> {
         Some(Command::Restart) => say(manage(&arguments, &config, "restart")?),
         Some(Command::Status) => match daemon::status(&config)? {
             Some(running) => say(running),
-            None => say("not running").map(|_| NOT_RUNNING.into()),
+            None => say("not running").map(|_| NOTHING.into()),
         },
         Some(Command::Check) => say(format!("{:#}", summary(&config))),
-        Some(Command::Queue(command)) => say(format!("{:#}", queue(&Queues::new(config), command)?)),
+        Some(Command::Dashboard) => say(dashboard_link(&config)?),
+        Some(Command::Work(work)) => work::run(work, config, arguments.json),
+        // As text, so that a refusal keeps the exit status 1 that scripts know.
+        Some(Command::Queue(command)) => match queue(&Queues::new(config), command) {
+            Ok(queues) => say(format!("{queues:#}")),
+            Err(refusal) => bail!("{refusal}"),
+        },
         Some(Command::Smc { action, query }) => match smc_route(&arguments, config, action, query) {
             Ok(reply) => say(reply),
             Err(refusal) => say(smc::failure(&refusal)).map(|_| ExitCode::FAILURE),
@@ -113,6 +148,36 @@ pub fn run() -> Result<ExitCode> {
         _ if arguments.daemon => say(daemon::detach(arguments.configuration.as_deref())?),
         _ => server::run(config, arguments.detached).map(|()| ExitCode::SUCCESS),
     }
+}
+
+/// Reports an error, and gives the exit status for it.
+pub fn failure(error: &anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return READER_LEFT.into();
+    }
+    eprintln!("delayer: {error:#}");
+    match error.downcast_ref() {
+        Some(Refusal::Invalid(_)) => BAD_INPUT.into(),
+        Some(Refusal::NotFound(_)) => NOTHING.into(),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+/// The token is in the fragment, which a browser sends to no server.
+fn dashboard_link(config: &Config) -> Result<String> {
+    let mut address = match config.api.listen {
+        Listen::Default => api::DEFAULT_ADDRESS,
+        Listen::At(address) => address,
+        Listen::Off => bail!("there is no dashboard, because [api] listen is off"),
+    };
+    if address.ip().is_unspecified() {
+        address.set_ip(api::DEFAULT_ADDRESS.ip());
+    }
+    // A file made here, by another user than the server's, would hold another token.
+    let file = &config.api.token_file;
+    let token = std::fs::read_to_string(file)
+        .with_context(|| format!("cannot read {}, which the server makes when it starts", file.display()))?;
+    Ok(format!("http://{address}/#token={}", utf8_percent_encode(token.trim(), NON_ALPHANUMERIC)))
 }
 
 fn manage(arguments: &Arguments, config: &Config, command: &str) -> Result<String> {

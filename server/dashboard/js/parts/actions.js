@@ -1,0 +1,74 @@
+// What can be done to jobs, and the confirmation that comes first.
+
+import { call, isRabbit } from '../api.js';
+import { h } from '../dom.js';
+import { count } from '../format.js';
+import { t } from '../language.js';
+import { notify } from './basics.js';
+import { ask, field } from './dialogs.js';
+
+/** @typedef {{name: string, icon: string, label: string, all: string, question: string, effect: string, danger?: boolean}} Action */
+/** @typedef {{store: string, topic: string, state: State}} Place */
+
+/** @param {Place} place @returns {Action[]} */
+export function actionsFor({ store, state }) {
+  const run = { name: 'run', icon: 'play', label: t('Run now'), all: t('Run all now'), question: t('Run now, before the due time?'), effect: t('Workers take them at once.') };
+  const cancel = { name: 'cancel', icon: 'trash', label: t('Cancel'), all: t('Cancel all'), question: t('Cancel for good?'), effect: t('They are removed, and cannot be brought back.'), danger: true };
+  const retry = { name: 'retry', icon: 'retry', label: t('Retry'), all: t('Retry all'), question: t('Retry?'), effect: t('They become ready again, with all their tries.') };
+  const discard = { ...cancel, name: 'delete', label: t('Delete'), all: t('Delete all'), question: t('Delete for good?') };
+  if (state === 'dead') return [retry, discard];
+  if (isRabbit(store)) return [];
+  const halt = { ...cancel, effect: t('A run that has begun goes on, but is not retried.') };
+  return { delayed: [run, cancel], ready: [cancel], reserved: store === 'topics' ? [halt] : [] }[state];
+}
+
+/** @param {number} done @param {number} skipped */
+const report = (done, skipped) =>
+  notify(skipped ? t('Done: {0}. Skipped: {1}, which had moved on or whose id is in use.', count(done), count(skipped)) : t('Done: {0}.', count(done)));
+
+/** @param {Action} action @param {Child} subject @param {(values: unknown, dialog: HTMLDialogElement) => Promise<void>} submit */
+const confirm = ({ question, effect, label, danger }, subject, submit) =>
+  ask({ title: question, content: [h('p', null, subject), h('p.soft', null, effect)], verb: danger ? t('Yes, remove') : label, submit, danger, brief: true });
+
+/** @param {string} action @param {Job[]} jobs all of one queue @param {object} [more] */
+async function send(action, jobs, more) {
+  const { store, topic } = jobs[0];
+  const { done, skipped } = await call('POST', `jobs/${action}`, { store, queue: topic, handles: jobs.map((job) => job.handle), ...more });
+  report(done, skipped);
+}
+
+/** @param {Action} action @param {Job[]} jobs all of one queue */
+export function act(action, jobs) {
+  const subject = jobs.length === 1 ? h('code', null, jobs[0].id) : t('{0} jobs of {1}', count(jobs.length), jobs[0].topic);
+  confirm(action, subject, () => send(action.name, jobs));
+}
+
+/**
+ * Never touches more jobs than were confirmed. Closing the dialog stops it.
+ * @param {Action} action @param {Place} place @param {number} total
+ */
+export function actOnAll(action, { store, topic, state }, total) {
+  const progress = h('b');
+  confirm(action, [t('{0} jobs of {1}', count(total), topic), progress], async (_, dialog) => {
+    let [done, skipped, from] = [0, 0, '0'];
+    while (from !== null && done < total && dialog.open) {
+      const step = await call('POST', `jobs/${action.name}`, { store, queue: topic, all: { state, from, limit: total - done } });
+      [done, skipped, from] = [done + step.done, skipped + step.skipped, step.next];
+      progress.textContent = ` · ${Math.floor((100 * done) / total)}%`;
+    }
+    report(done, skipped);
+  });
+}
+
+/** @param {Job} job */
+export function reschedule(job) {
+  const due = new Date((job.at ?? 0) * 1000);
+  const local = new Date(due.getTime() - due.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  ask({
+    title: t('Reschedule'),
+    content: [field(t('Due'), 'at', local, { type: 'datetime-local', step: 1, required: true, hint: Intl.DateTimeFormat().resolvedOptions().timeZone })],
+    verb: t('Save'),
+    submit: ({ at }) => send('reschedule', [job], { at: new Date(at).getTime() / 1000 }),
+    brief: true,
+  });
+}

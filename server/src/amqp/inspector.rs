@@ -1,0 +1,223 @@
+//! The consumers' queues on one broker, as a store to look at. It takes no job.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use delayer::process::lock;
+use delayer::store::{Page, Settlement, Take};
+use delayer::{
+    Activity, Counts, Due, Error, ErrorKind, Found, Job, Listed, NewJob, Pushed, Result, State, Store,
+};
+use tokio::runtime::Handle;
+
+use super::letters::{self, Verdict};
+use super::link::within;
+use super::{Binding, Link};
+use crate::queues::{Queues, Source, Work};
+use crate::supervisor::Reports;
+
+/// Asking about a missing queue makes the broker log an error, so that is not repeated sooner.
+const MISSING_FOR: Duration = Duration::from_secs(60);
+const PAGE_BYTES: usize = 8 << 20;
+
+pub struct Inspector {
+    broker: String,
+    consumers: Arc<Queues>,
+    reports: Reports,
+    runtime: Handle,
+    /// By vhost. Held during a call, since letters that one call is reading are hidden from another.
+    links: Mutex<HashMap<String, Link>>,
+    missing: Mutex<HashMap<String, Instant>>,
+}
+
+/// A queue, and the pauses of its retries in the order in which a message meets them.
+type Watched = (Binding, Vec<Duration>);
+
+impl Inspector {
+    pub fn new(broker: &str, consumers: Arc<Queues>, reports: Reports, runtime: Handle) -> Self {
+        Self {
+            broker: broker.into(),
+            consumers,
+            reports,
+            runtime,
+            links: Mutex::default(),
+            missing: Mutex::default(),
+        }
+    }
+
+    fn queues(&self) -> Result<BTreeMap<Vec<u8>, Watched>> {
+        let specs =
+            self.consumers.specs().map_err(|error| Error::new(ErrorKind::Connection, error.to_string()))?;
+        let watched = specs.into_iter().filter_map(|(name, spec)| {
+            let Work::Callback(callback) = spec.ok()?.work else { return None };
+            let Source::RabbitMq(binding) = callback.source else { return None };
+            let mut pauses: Vec<_> =
+                (0..100).map(|failures| callback.retry.backoff.pause(failures)).collect();
+            pauses.dedup();
+            (binding.section == self.broker).then(|| (name.into_bytes(), (*binding, pauses)))
+        });
+        Ok(watched.collect())
+    }
+
+    fn call<T>(&self, binding: &Binding, work: impl AsyncFnOnce(&Link) -> anyhow::Result<T>) -> Result<T> {
+        let (broker, mut links) = (&binding.broker, lock(&self.links));
+        let call = async {
+            let link = match links.remove(&broker.uri.vhost).filter(Link::is_open) {
+                Some(link) => link,
+                None => Link::open(broker, "inspector").await?,
+            };
+            // After a failure the connection ends, and so gives back what it held.
+            let result = within(broker, work(&link)).await?;
+            links.insert(broker.uri.vhost.clone(), link);
+            anyhow::Ok(result)
+        };
+        self.runtime.block_on(call).map_err(|error| Error::new(ErrorKind::Connection, format!("{error:#}")))
+    }
+
+    /// Ready messages and consumers.
+    async fn inspect(
+        &self,
+        link: &Link,
+        queue: String,
+        may_skip: bool,
+    ) -> anyhow::Result<Option<(u32, u32)>> {
+        lock(&self.missing).retain(|_, since| since.elapsed() < MISSING_FOR);
+        if may_skip && lock(&self.missing).contains_key(&queue) {
+            return Ok(None);
+        }
+        let found = link.inspect(&queue).await?;
+        if found.is_none() {
+            lock(&self.missing).insert(queue, Instant::now());
+        }
+        Ok(found)
+    }
+
+    async fn activity_of(
+        &self,
+        link: &Link,
+        (Binding { queue, .. }, pauses): &Watched,
+    ) -> anyhow::Result<Activity> {
+        let report = lock(&self.reports).get(queue).map(|report| report.borrow().clone()).unwrap_or_default();
+        // A running consumer has declared these two.
+        let may_skip = report.consumers == 0;
+        let (ready, consumers) = self.inspect(link, queue.clone(), may_skip).await?.unwrap_or_default();
+        let (dead, _) = self.inspect(link, super::dead_queue(queue), may_skip).await?.unwrap_or_default();
+        let mut delayed = 0;
+        for name in pauses.iter().map(|pause| super::retry_queue(queue, *pause)) {
+            let Some((waiting, _)) = self.inspect(link, name, true).await? else { break };
+            delayed += u64::from(waiting);
+        }
+        let ready = u64::from(ready) + report.fetched;
+        Ok(Activity {
+            counts: Counts { delayed, ready, reserved: report.running, dead: dead.into(), expired: 0 },
+            done: Some(report.done),
+            failed: Some(report.failed),
+            idle_consumers: Some(consumers.into()),
+            ..Activity::default()
+        })
+    }
+
+    /// A queue that no consumer names has no letters.
+    fn browse(&self, topic: &[u8], judge: impl FnMut(u64, Listed) -> Option<Verdict>) -> Result<()> {
+        let Some((binding, _)) = self.queues()?.remove(topic) else { return Ok(()) };
+        self.call(&binding, async |link| letters::browse(link, &binding.queue, judge).await)
+    }
+
+    fn change_dead(&self, topic: &[u8], keys: &[&[u8]], verdict: fn() -> Verdict) -> Result<Vec<bool>> {
+        let mut done = vec![false; keys.len()];
+        self.browse(topic, |_, letter| {
+            done.contains(&false).then(|| {
+                let wanted = keys.iter().zip(&mut done).find(|(key, done)| **key == letter.key && !**done);
+                wanted.map(|(_, done)| *done = true).map_or(Verdict::Leave, |()| verdict())
+            })
+        })?;
+        Ok(done)
+    }
+}
+
+impl Store for Inspector {
+    fn topics(&self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.queues()?.into_keys().collect())
+    }
+
+    fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
+        let queues = self.queues()?;
+        let activity = |topic: &&[u8]| match queues.get(*topic) {
+            Some(watched) => self.call(&watched.0, async |link| self.activity_of(link, watched).await),
+            None => Ok(Activity::default()),
+        };
+        topics.iter().map(activity).collect()
+    }
+
+    fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
+        Ok(self.activity(topics)?.into_iter().map(|activity| activity.counts).collect())
+    }
+
+    fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {
+        if state != State::Dead {
+            return Err(only_dead());
+        }
+        let (mut page, mut bytes) = (Page { jobs: Vec::new(), next: None }, 0);
+        self.browse(topic, |position, letter| {
+            if page.jobs.len() == max || bytes >= PAGE_BYTES {
+                page.next = Some(position);
+            } else if position >= from {
+                bytes += letter.body.len();
+                page.jobs.push(letter);
+            }
+            page.next.is_none().then_some(Verdict::Leave)
+        })?;
+        Ok(page)
+    }
+
+    fn find(&self, topic: &[u8], id: &[u8]) -> Result<Option<Found>> {
+        let mut found = None;
+        self.browse(topic, |_, job| {
+            found = (job.id == id).then(|| Found {
+                topic: topic.to_vec(),
+                state: State::Dead,
+                behind: None,
+                job,
+            });
+            found.is_none().then_some(Verdict::Leave)
+        })?;
+        Ok(found)
+    }
+
+    fn retry_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change_dead(topic, keys, || Verdict::Retry)
+    }
+
+    fn delete_dead(&self, topic: &[u8], keys: &[&[u8]]) -> Result<Vec<bool>> {
+        self.change_dead(topic, keys, || Verdict::Delete)
+    }
+
+    fn push(&self, _jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        Err(only_dead())
+    }
+
+    fn reserve(&self, _take: Take<'_>, _lease: Duration, _finished: &[Settlement<'_>]) -> Result<Vec<Job>> {
+        Err(only_dead())
+    }
+
+    fn renew(&self, _jobs: &[&Job], _lease: Duration) -> Result<Vec<bool>> {
+        Err(only_dead())
+    }
+
+    fn settle(&self, _settlements: &[Settlement<'_>]) -> Result<Vec<bool>> {
+        Err(only_dead())
+    }
+
+    fn remove(&self, _topic: &[u8], _ids: &[&[u8]]) -> Result<Vec<bool>> {
+        Err(only_dead())
+    }
+
+    fn reschedule(&self, _topic: &[u8], _ids: &[&[u8]], _due: Due) -> Result<Vec<bool>> {
+        Err(only_dead())
+    }
+}
+
+fn only_dead() -> Error {
+    Error::invalid("of a RabbitMQ queue, only the dead letters can be listed and changed")
+}

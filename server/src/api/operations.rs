@@ -1,0 +1,202 @@
+//! The routes for jobs, controls and recurring jobs.
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, RawQuery};
+use axum::routing::{get, post, put};
+use delayer::{Due, limits};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tracing::info;
+
+use super::{Api, Parts, Reply, blocking};
+use crate::desk::{
+    Action, Draft, Fields, Limits, Listing, Repeating, Result, Shown, Sweep, TOPICS, Tally, invalid,
+    parse_state,
+};
+use crate::queues::Refusal;
+
+const DEFAULT_PAGE: usize = 25;
+const LARGEST_PAGE: usize = 1000;
+
+pub(super) fn routes() -> Router<std::sync::Arc<Parts>> {
+    let change = |action| post(move |api, body| change(api, action, body));
+    Router::new()
+        .route("/jobs", get(list).post(push))
+        .route("/jobs/find", get(find))
+        .route("/jobs/cancel", change("cancel"))
+        .route("/jobs/run", change("run"))
+        .route("/jobs/reschedule", change("reschedule"))
+        .route("/jobs/retry", change("retry"))
+        .route("/jobs/delete", change("delete"))
+        .layer(DefaultBodyLimit::max(limits::MAX_JOBS_REQUEST_BYTES))
+        .route("/topics/{name}/controls", get(|api, name| control(api, name, "{}".into())).patch(control))
+        .route("/recurring", get(async |api| blocking(api, |parts| parts.desk.recurring()).await))
+        .route("/recurring/{name}", put(set_recurring).delete(delete_recurring))
+        .route("/recurring/{name}/run", post(run_recurring))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListQuery {
+    store: Option<String>,
+    queue: Option<String>,
+    state: String,
+    contains: Option<String>,
+    #[serde(default)]
+    from: u64,
+    limit: Option<usize>,
+}
+
+async fn list(api: Api, query: RawQuery) -> Reply<Value> {
+    let ListQuery { store, queue, state, contains, from, limit } = parameters(query)?;
+    blocking(api, move |parts| {
+        let shelf = parts.desk.shelf(store.as_deref())?;
+        let listing = Listing {
+            queue: queue.as_deref().map(str::as_bytes),
+            state: parse_state(&state)?,
+            contains: contains.as_deref(),
+        };
+        let (jobs, next) =
+            shelf.list(&listing, from, limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE))?;
+        let jobs: Vec<_> = jobs.into_iter().map(|found| Shown::whole(&shelf.name, found).preview()).collect();
+        Ok(json!({"jobs": jobs, "next": next.map(|next| next.to_string())}))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FindQuery {
+    id: String,
+    store: Option<String>,
+    queue: Option<String>,
+}
+
+async fn find(api: Api, query: RawQuery) -> Reply<Value> {
+    let FindQuery { id, store, queue } = parameters(query)?;
+    blocking(api, move |parts| {
+        let (jobs, errors) = parts.desk.find(store.as_deref(), queue.as_deref(), &id)?;
+        Ok(json!({"jobs": jobs.into_iter().map(Shown::preview).collect::<Vec<_>>(), "errors": errors}))
+    })
+    .await
+}
+
+/// Takes one job or a list, and answers in kind. All are checked before any is stored.
+async fn push(api: Api, body: Bytes) -> Reply<Value> {
+    blocking(api, move |parts| {
+        let is_list = body.trim_ascii_start().starts_with(b"[");
+        let given: Vec<&RawValue> = if is_list { read(&body)? } else { vec![read(&body)?] };
+        limits::check_batch(given.len())?;
+        let draft = |(index, job): (usize, &RawValue)| {
+            let draft = Fields::parse(job.get()).and_then(|fields| parts.desk.draft(&fields));
+            draft.map_err(|error| if is_list { invalid(format!("job {index}: {error}")) } else { error })
+        };
+        let drafts = given.into_iter().enumerate().map(draft).collect::<Result<Vec<_>>>()?;
+        let answer = |(draft, result): (&Draft<'_>, _)| json!({"id": String::from_utf8_lossy(&draft.id), "result": result});
+        let mut answers: Vec<_> = drafts.iter().zip(Draft::push(&drafts)?).map(answer).collect();
+        Ok(if is_list { answers.into() } else { answers.remove(0) })
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Choice {
+    store: Option<String>,
+    #[serde(default)]
+    queue: String,
+    ids: Option<Vec<String>>,
+    handles: Option<Vec<String>>,
+    all: Option<All>,
+    delay: Option<Value>,
+    at: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct All {
+    state: String,
+    from: Option<String>,
+    limit: u64,
+}
+
+async fn change(api: Api, verb: &'static str, body: Bytes) -> Reply<Value> {
+    let Choice { store, queue, ids, handles, all, delay, at } = read(&body)?;
+    let mut time = Fields::default();
+    time.set("delay", delay);
+    time.set("at", at);
+    let action = match (verb, time.due()?) {
+        ("reschedule", due) => Action::Reschedule(due.ok_or_else(|| invalid("give delay or at"))?),
+        (_, Some(_)) => return Err(invalid("only reschedule takes delay or at")),
+        ("run", _) => Action::Reschedule(Due::NOW),
+        ("cancel", _) => Action::Cancel,
+        ("retry", _) => Action::Retry,
+        _ => Action::Delete,
+    };
+    blocking(api, move |parts| {
+        let (shelf, name) = (parts.desk.shelf(store.as_deref())?, queue.as_bytes());
+        let tally = match (ids, handles, all) {
+            (Some(ids), None, None) => Tally::of(&shelf.act_on_ids(action, name, &ids)?),
+            (None, Some(handles), None) => {
+                let keys = handles.iter().map(|handle| Shown::key(handle)).collect::<Result<Vec<_>>>()?;
+                Tally::of(&shelf.act(action, name, &keys)?)
+            }
+            (None, None, Some(All { state, from, limit })) => {
+                let from = from.map_or(Ok(0), |from| from.parse()).map_err(|_| invalid("from must be an earlier answer's next"))?;
+                shelf.sweep(action, name, Sweep { state: parse_state(&state)?, from, limit })?
+            }
+            _ => return Err(invalid("give one of ids, handles and all")),
+        };
+        parts.monitor.outdate(&shelf.name);
+        if tally.done > 0 {
+            let (store, jobs) = (&shelf.name, tally.done);
+            info!(event = verb, store, queue, jobs, "{}: {verb} by the API: {jobs} in all", queue.escape_debug());
+        }
+        Ok(json!({"done": tally.done, "skipped": tally.skipped, "next": tally.next.map(|next| next.to_string())}))
+    })
+    .await
+}
+
+async fn control(api: Api, Path(topic): Path<String>, body: Bytes) -> Reply<Limits> {
+    let change: Limits = read(&body)?;
+    blocking(api, move |parts| {
+        let limits = parts.desk.control(&topic, change)?;
+        if change != Limits::default() {
+            parts.monitor.outdate(TOPICS);
+            info!(
+                event = "control",
+                queue = topic,
+                "{}: its controls are now {}",
+                topic.escape_debug(),
+                json!(limits)
+            );
+        }
+        Ok(limits)
+    })
+    .await
+}
+
+async fn set_recurring(api: Api, Path(name): Path<String>, body: Bytes) -> Reply<Repeating> {
+    let given = read(&body)?;
+    blocking(api, move |parts| parts.desk.set_recurring(&name, given)).await
+}
+
+async fn run_recurring(api: Api, Path(name): Path<String>) -> Reply<Value> {
+    blocking(api, move |parts| Ok(json!({"id": parts.desk.run_recurring(&name)?}))).await
+}
+
+async fn delete_recurring(api: Api, Path(name): Path<String>) -> Reply<Value> {
+    blocking(api, move |parts| parts.desk.delete_recurring(&name).map(|()| json!({}))).await
+}
+
+pub(super) fn parameters<T: DeserializeOwned>(RawQuery(query): RawQuery) -> Result<T> {
+    serde_urlencoded::from_str(&query.unwrap_or_default())
+        .map_err(|error| invalid(format!("the query is wrong: {error}")))
+}
+
+fn read<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|error| Refusal::Invalid(format!("the body is wrong: {error}")))
+}

@@ -1,0 +1,212 @@
+//! `find`, `jobs` and `export`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use delayer::{Found, State};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::NOTHING;
+use super::output::{Column, Output, local, start_of, write_line};
+use crate::desk::{Desk, Kind, Listing, STATES, Shelf, Shown, Walk, ask_each, invalid, parse_state};
+use crate::text::one_line;
+
+#[derive(Args)]
+pub struct Find {
+    id: String,
+    /// Look in this queue only
+    #[arg(short, long)]
+    queue: Option<String>,
+    /// Look in this store only
+    #[arg(long)]
+    store: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Jobs {
+    #[command(flatten)]
+    selection: Selection,
+    /// delayed, ready, reserved or dead [default: all]
+    #[arg(short, long, value_parser = parse_state, value_delimiter = ',')]
+    state: Vec<State>,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    queue: String,
+    /// Only jobs whose id, body or error holds this
+    #[arg(long, value_name = "TEXT")]
+    contains: Option<String>,
+    /// The most jobs of each state; 0 is no limit
+    #[arg(short = 'n', long, default_value_t = 20)]
+    limit: usize,
+    /// [default: the one that has the queue]
+    #[arg(long)]
+    store: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// [default: all of the store]
+    queues: Vec<String>,
+    /// [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// [default: all but dead]
+    #[arg(short, long, value_parser = parse_state, value_delimiter = ',')]
+    state: Vec<State>,
+    /// [default: the one that has the first queue, or topics]
+    #[arg(long)]
+    store: Option<String>,
+}
+
+/// The store that is named, or else the one that has jobs in this queue.
+pub fn locate<'a>(desk: &'a Desk, store: Option<&str>, queue: Option<&String>) -> Result<&'a Shelf> {
+    let (None, Some(queue)) = (store, queue) else { return Ok(desk.shelf(store)?) };
+    let (shelves, mut holders) = (desk.shelves(None)?, Vec::new());
+    for (shelf, rows) in shelves.iter().zip(ask_each(&shelves, |shelf| shelf.rows(&[queue.clone().into()]))) {
+        match rows {
+            Ok(rows) => holders.extend(rows.iter().any(|row| row.has_jobs()).then_some(*shelf)),
+            Err(error) if shelf.kind == Kind::Topics => return Err(error.into()),
+            Err(error) => eprintln!("delayer: {} was left out: {error}", shelf.name),
+        }
+    }
+    match holders[..] {
+        [] => Ok(shelves[0]),
+        [only] => Ok(only),
+        _ => {
+            let names: Vec<_> = holders.iter().map(|shelf| &*shelf.name).collect();
+            Err(invalid(format!("{queue} has jobs in {}; choose with --store", names.join(" and "))).into())
+        }
+    }
+}
+
+impl Find {
+    pub fn run(&self, desk: &Desk, output: Output) -> Result<ExitCode> {
+        let (jobs, errors) = desk.find(self.store.as_deref(), self.queue.as_deref(), &self.id)?;
+        errors.iter().for_each(|error| eprintln!("delayer: {error}"));
+        jobs.iter().try_for_each(|job| output.one(job, in_full(job)))?;
+        if jobs.is_empty() && errors.is_empty() {
+            eprintln!("delayer: no job has that id; `delayer jobs QUEUE --contains TEXT` searches bodies");
+            return Ok(NOTHING.into());
+        }
+        Ok(if jobs.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+fn in_full(Shown { store, found: Found { topic, state, behind, job }, .. }: &Shown) -> String {
+    let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
+    let time = match state {
+        State::Reserved => "lease ends",
+        State::Dead => "died",
+        _ => "due",
+    };
+    let facts = [
+        ("id", text(&job.id)),
+        ("store", Some(store.clone())),
+        ("queue", text(topic)),
+        ("state", Some(state.name().into())),
+        (time, job.time.map(|_| local(job.time))),
+        ("behind", behind.as_deref().and_then(text)),
+        ("attempts", Some(job.attempts.to_string())),
+        ("options", (!job.options.is_none()).then(|| serde_json::json!(job.options).to_string())),
+        ("error", job.error.clone()),
+        ("body", text(&job.body)),
+    ];
+    let line = |(name, value): (&str, Option<String>)| {
+        let lines: Vec<_> = value?.lines().map(one_line).collect();
+        Some(format!("{name:<12}{}\n", lines.join(&format!("\n{:12}", ""))))
+    };
+    facts.into_iter().filter_map(line).collect()
+}
+
+impl Jobs {
+    pub fn run(&self, desk: &Desk, output: Output) -> Result<ExitCode> {
+        self.selection.list(desk, output, &self.state)
+    }
+}
+
+impl Selection {
+    /// With no `states`, of all that the store can list.
+    pub fn list(&self, desk: &Desk, output: Output, states: &[State]) -> Result<ExitCode> {
+        const COLUMNS: [Column<Shown>; 6] = [
+            ("ID", |it| String::from_utf8_lossy(&it.found.job.id).into()),
+            ("STATE", |it| it.found.state.name().into()),
+            ("TIME", |it| local(it.found.job.time)),
+            (">ATTEMPTS", |it| it.found.job.attempts.to_string()),
+            ("BODY", |it| start_of(&it.found.job.body, 40)),
+            ("ERROR", |it| start_of(it.found.job.error.as_deref().unwrap_or_default().as_bytes(), 60)),
+        ];
+        let (shelf, queue) = (locate(desk, self.store.as_deref(), Some(&self.queue))?, self.queue.as_bytes());
+        let all = if shelf.kind == Kind::RabbitMq { &[State::Dead][..] } else { &STATES };
+        let mut jobs = Vec::new();
+        for &state in if states.is_empty() { all } else { states } {
+            let mut limit = if self.limit == 0 { usize::MAX } else { self.limit };
+            // The delayed jobs of all topics are mixed, so knowing when to stop saves reading the rest.
+            if (shelf.kind, state) == (Kind::Topics, State::Delayed) {
+                limit = limit.min(shelf.queue.counts(queue)?.delayed as usize);
+            }
+            let listing = Listing { queue: Some(queue), state, contains: self.contains.as_deref() };
+            let mut next = Some(0);
+            while let Some(from) = next.filter(|_| limit > 0) {
+                let mut page;
+                (page, next) = shelf.list(&listing, from, limit.min(1000))?;
+                page.truncate(limit);
+                limit -= page.len();
+                jobs.extend(page.into_iter().map(|found| Shown::whole(&shelf.name, found)));
+            }
+        }
+        output.table(&jobs, &COLUMNS)?;
+        Ok(if jobs.is_empty() { NOTHING.into() } else { ExitCode::SUCCESS })
+    }
+}
+
+impl Export {
+    pub fn run(&self, desk: &Desk) -> Result<ExitCode> {
+        // In the order in which they would run. Ready jobs come again, for those that fell due meanwhile.
+        const PASSES: [State; 5] = [State::Reserved, State::Ready, State::Delayed, State::Ready, State::Dead];
+        let shelf = locate(desk, self.store.as_deref(), self.queues.first())?;
+        let named: Vec<Vec<u8>> = self.queues.iter().map(|queue| queue.clone().into()).collect();
+        let all = || shelf.discover(Duration::MAX).and_then(|_| shelf.names());
+        let mut queues = if named.is_empty() { all()? } else { named.clone() };
+
+        let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &self.output {
+            Some(file) => {
+                Box::new(File::create(file).with_context(|| format!("cannot write {}", file.display()))?)
+            }
+            None => Box::new(io::stdout().lock()),
+        });
+        let progress = if self.output.is_some() { ProgressBar::no_length() } else { ProgressBar::hidden() };
+        progress.set_style(ProgressStyle::with_template("{spinner} {human_pos} jobs")?);
+        let mut write = |found: Found| {
+            if named.is_empty() || named.contains(&found.topic) {
+                write_line(&mut out, &Shown::whole(&shelf.name, found))?;
+                progress.inc(1);
+            }
+            anyhow::Ok(())
+        };
+        let mut walk = Walk::default();
+        let is_wanted =
+            |state: &State| self.state.contains(state) || (self.state.is_empty() && *state != State::Dead);
+        for state in PASSES.into_iter().filter(is_wanted) {
+            let listing = |queue| Listing { queue, state, contains: None };
+            if (shelf.kind, state) == (Kind::Topics, State::Delayed) {
+                walk.through(shelf, &listing(None), &mut write)?;
+                queues = if named.is_empty() { shelf.names()? } else { queues };
+                continue;
+            }
+            for queue in &queues {
+                walk.through(shelf, &Listing { queue: Some(queue), state, contains: None }, &mut write)?;
+            }
+        }
+        out.flush()?;
+        progress.finish_and_clear();
+        eprintln!("{} jobs exported from {}", progress.position(), shelf.name);
+        Ok(ExitCode::SUCCESS)
+    }
+}

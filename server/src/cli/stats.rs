@@ -1,0 +1,117 @@
+//! `stats` and `doctor`.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+use tokio::runtime::Handle;
+
+use super::WARNINGS;
+use super::changes::in_words;
+use super::output::{Column, Output, span};
+use crate::desk::{self, Desk, Kind, Reading, Row, Shelf, ask_each};
+use crate::doctor::{self, Finding, Level};
+use crate::text::one_line;
+
+const DISCOVERY: Duration = Duration::from_millis(250);
+const INTERVAL: Duration = Duration::from_secs(2);
+
+const COLUMNS: [Column<Reading>; 10] = [
+    ("STORE", |it| it.row.store.clone()),
+    ("QUEUE", |it| it.row.name.clone()),
+    (">DELAYED", |it| it.row.counts.delayed.to_string()),
+    (">READY", |it| it.row.counts.ready.to_string()),
+    (">RUNNING", |it| it.row.counts.reserved.to_string()),
+    (">DEAD", |it| it.row.counts.dead.to_string()),
+    (">OLDEST", |it| it.row.lateness.map_or("-".into(), span)),
+    ("LIMITS", |it| it.row.controls.map(in_words).unwrap_or_default()),
+    (">DONE/S", |it| it.done_rate.map_or("-".into(), |rate| format!("{rate:.1}"))),
+    (">FAILED/S", |it| it.failed_rate.map_or("-".into(), |rate| format!("{rate:.1}"))),
+];
+
+#[derive(Args)]
+pub struct Stats {
+    /// [default: all]
+    queues: Vec<String>,
+    /// Count again every two seconds, with rates
+    #[arg(short, long)]
+    watch: bool,
+    /// Search all of Redis for queues that only other programs use, however long it takes
+    #[arg(long)]
+    scan: bool,
+    /// [default: all]
+    #[arg(long)]
+    store: Option<String>,
+}
+
+impl Stats {
+    pub fn run(&self, desk: &Desk, output: Output) -> Result<ExitCode> {
+        let shelves = desk.shelves(self.store.as_deref())?;
+        let (mut readings, mut read_at) = (Vec::new(), Instant::now());
+        loop {
+            let (started, is_first) = (Instant::now(), readings.is_empty());
+            let (mut rows, mut errors) = (Vec::new(), Vec::new());
+            for (shelf, counted) in
+                shelves.iter().zip(ask_each(&shelves, |shelf| self.count(shelf, is_first)))
+            {
+                counted.map_or_else(
+                    |error| errors.push(format!("{}: {error}", shelf.name)),
+                    |counted| rows.extend(counted),
+                );
+            }
+            (readings, read_at) = (Reading::since(&readings, read_at.elapsed(), rows), Instant::now());
+            if self.watch && !output.json {
+                write!(io::stdout(), "{}", if io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "\n" })?;
+            }
+            output.table(&readings, &COLUMNS[..COLUMNS.len() - if self.watch { 0 } else { 2 }])?;
+            errors.iter().for_each(|error| eprintln!("delayer: {error}"));
+            if !self.watch {
+                return Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            }
+            std::thread::sleep(if is_first { INTERVAL } else { INTERVAL.max(started.elapsed() * 10) });
+        }
+    }
+
+    fn count(&self, shelf: &Shelf, is_first: bool) -> desk::Result<Vec<Row>> {
+        if !self.queues.is_empty() {
+            let mut rows =
+                shelf.rows(&self.queues.iter().map(|queue| queue.clone().into()).collect::<Vec<_>>())?;
+            rows.retain(|row| row.has_jobs() || shelf.kind == Kind::Topics || self.store.is_some());
+            return Ok(rows);
+        }
+        let budget = match is_first {
+            true if self.scan => Duration::MAX,
+            true => DISCOVERY,
+            false => DISCOVERY / 50,
+        };
+        match shelf.discover(budget) {
+            Err(error) if self.scan => return Err(error),
+            Ok(false) if !self.watch => {
+                eprintln!("delayer: {} may have queues that only --scan finds", shelf.name)
+            }
+            _ => {}
+        }
+        shelf.census()
+    }
+}
+
+pub fn doctor(desk: &Desk, output: Output, runtime: &Handle) -> Result<ExitCode> {
+    let findings = doctor::examine(desk, runtime);
+    for found @ Finding { level, subject, finding, detail, advice } in &findings {
+        let mark = match level {
+            Level::Ok => "ok",
+            Level::Warning => "WARN",
+            Level::Failure => "FAIL",
+        };
+        let more = [detail.as_str(), advice].into_iter().filter(|line| !line.is_empty());
+        let more: String = more.map(|line| format!("\n      {}", one_line(line))).collect();
+        output.one(found, format_args!("{mark:<6}{}: {finding}{more}", one_line(subject)))?;
+    }
+    Ok(match findings.iter().map(|finding| finding.level).max() {
+        Some(Level::Failure) => ExitCode::FAILURE,
+        Some(Level::Warning) => WARNINGS.into(),
+        _ => ExitCode::SUCCESS,
+    })
+}

@@ -1,0 +1,90 @@
+//! Changing jobs: those that are named, or all of a state.
+
+use std::time::SystemTime;
+
+use delayer::{Due, Listed, State};
+
+use super::listing::BATCH;
+use super::{Listing, Result, Shelf, invalid};
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Cancel,
+    Reschedule(Due),
+    Retry,
+    Delete,
+}
+
+/// One step of a change to all jobs of a state.
+pub struct Sweep {
+    pub state: State,
+    pub from: u64,
+    /// The most jobs to change, so that a queue which fills again is not swept for ever.
+    pub limit: u64,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub done: u64,
+    pub skipped: u64,
+    /// Where a sweep goes on.
+    pub next: Option<u64>,
+}
+
+impl Tally {
+    pub fn of(results: &[bool]) -> Self {
+        let done = results.iter().filter(|done| **done).count() as u64;
+        Self { done, skipped: results.len() as u64 - done, next: None }
+    }
+}
+
+impl Shelf {
+    pub fn act(&self, action: Action, queue: &[u8], keys: &[Vec<u8>]) -> Result<Vec<bool>> {
+        if queue.is_empty() && self.kind != super::Kind::Topics {
+            return Err(invalid(format!("the queue is missing; ids in {} do not span queues", self.name)));
+        }
+        let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
+        Ok(match action {
+            Action::Cancel => self.queue.remove(queue, &keys),
+            Action::Reschedule(due) => self.queue.reschedule(queue, &keys, due),
+            Action::Retry => self.queue.retry_dead(queue, &keys),
+            Action::Delete => self.queue.delete_dead(queue, &keys),
+        }?)
+    }
+
+    /// Of several dead letters with one id, it changes the one that `find` gives.
+    pub fn act_on_ids(&self, action: Action, queue: &[u8], ids: &[String]) -> Result<Vec<bool>> {
+        let key = |id: &String| {
+            let is_for_dead = matches!(action, Action::Retry | Action::Delete);
+            let found = if is_for_dead { self.queue.find(queue, id.as_bytes())? } else { None };
+            let letter = found.filter(|found| found.state == State::Dead && found.topic == queue);
+            Ok(letter.map_or_else(|| id.clone().into(), |letter| letter.job.key))
+        };
+        self.act(action, queue, &ids.iter().map(key).collect::<Result<Vec<_>>>()?)
+    }
+
+    pub fn sweep(&self, action: Action, queue: &[u8], Sweep { state, from, limit }: Sweep) -> Result<Tally> {
+        let fits = match action {
+            Action::Cancel => state != State::Dead,
+            Action::Reschedule(due) => state == State::Delayed && due == Due::NOW,
+            Action::Retry | Action::Delete => state == State::Dead,
+        };
+        if !fits {
+            return Err(invalid(format!("that cannot be done to all {} jobs", state.name())));
+        }
+        let listing = Listing { queue: Some(queue), state, contains: None };
+        let (jobs, next) = self.list(&listing, from, limit.min(BATCH as u64) as usize)?;
+        // A job that this sweep made due can be listed as delayed until a worker has moved it.
+        let is_left =
+            |job: &Listed| !matches!(action, Action::Reschedule(_)) || job.time > Some(SystemTime::now());
+        let keys: Vec<_> =
+            jobs.into_iter().map(|found| found.job).filter(is_left).map(|job| job.key).collect();
+        let tally = Tally::of(&self.act(action, queue, &keys)?);
+        Ok(Tally { next: next.filter(|_| tally.done < limit).map(|next| earlier(next, tally.done)), ..tally })
+    }
+}
+
+/// A position once `gone` jobs before it have left. Each half can be a place in a pool, and they left either.
+fn earlier(position: u64, gone: u64) -> u64 {
+    (position >> 32).saturating_sub(gone) << 32 | u64::from(position as u32).saturating_sub(gone)
+}

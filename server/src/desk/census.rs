@@ -1,0 +1,91 @@
+//! How each queue of a store stands.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use delayer::{Activity, Counts};
+use serde::Serialize;
+
+use super::{Kind, Limits, Result, Shelf};
+
+/// A rate over less time than this would mostly be chance.
+const SHORTEST_RATE: Duration = Duration::from_secs(1);
+
+/// What a store cannot tell is null.
+#[derive(Clone, Serialize)]
+pub struct Row {
+    pub store: String,
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Seconds for which the oldest ready job has been due.
+    pub lateness: Option<f64>,
+    pub done: Option<u64>,
+    pub failed: Option<u64>,
+    pub idle_consumers: Option<u64>,
+    pub controls: Option<Limits>,
+}
+
+/// A row, with its jobs a second since the reading before.
+#[derive(Serialize)]
+pub struct Reading {
+    #[serde(flatten)]
+    pub row: Row,
+    pub done_rate: Option<f64>,
+    pub failed_rate: Option<f64>,
+}
+
+impl Reading {
+    pub fn since(earlier: &[Self], elapsed: Duration, rows: Vec<Row>) -> Vec<Self> {
+        let earlier: HashMap<_, _> = earlier.iter().map(|it| ((&*it.row.store, &*it.row.name), it)).collect();
+        // A total that has fallen started again from nought.
+        let rate = |before: Option<u64>, now: Option<u64>| {
+            let growth = now?.checked_sub(before?).or(now)?;
+            Some((growth as f64 / elapsed.as_secs_f64() * 100.0).round() / 100.0)
+        };
+        let reading = |row: Row| {
+            let (done_rate, failed_rate) = match earlier.get(&(&*row.store, &*row.name)) {
+                None => (None, None),
+                Some(before) if elapsed < SHORTEST_RATE => (before.done_rate, before.failed_rate),
+                Some(before) => (rate(before.row.done, row.done), rate(before.row.failed, row.failed)),
+            };
+            Self { row, done_rate, failed_rate }
+        };
+        rows.into_iter().map(reading).collect()
+    }
+}
+
+impl Row {
+    pub fn has_jobs(&self) -> bool {
+        let Counts { delayed, ready, reserved, dead, .. } = self.counts;
+        delayed + ready + reserved + dead > 0
+    }
+}
+
+impl Shelf {
+    pub fn census(&self) -> Result<Vec<Row>> {
+        let names = self.names()?;
+        let rows = self.rows(&names)?;
+        names
+            .into_iter()
+            .zip(&rows)
+            .filter(|(_, row)| row.has_jobs())
+            .for_each(|(name, _)| self.remember(name));
+        Ok(rows)
+    }
+
+    pub fn rows(&self, names: &[Vec<u8>]) -> Result<Vec<Row>> {
+        let activities = self.queue.activity(&names.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let row = |(name, activity): (&Vec<u8>, Activity)| Row {
+            store: self.name.clone(),
+            name: String::from_utf8(name.clone()).unwrap_or_else(|_| name.escape_ascii().to_string()),
+            counts: activity.counts,
+            lateness: activity.oldest_ready.map(|age| age.as_millis() as f64 / 1000.0),
+            done: activity.done,
+            failed: activity.failed,
+            idle_consumers: activity.idle_consumers,
+            controls: (self.kind == Kind::Topics).then(|| activity.controls.into()),
+        };
+        Ok(names.iter().zip(activities).map(row).collect())
+    }
+}

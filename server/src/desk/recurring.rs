@@ -1,0 +1,78 @@
+//! Recurring jobs, as JSON.
+
+use delayer::{NewJob, Options, Recurring, Schedule, Scheduled, time};
+use serde::{Deserialize, Serialize};
+
+use super::{Desk, Result, invalid};
+use crate::queues::Refusal;
+
+/// `name` and `next` are only written, but are accepted so that a client can send back what it was shown.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repeating {
+    pub name: String,
+    pub topic: String,
+    pub body: String,
+    pub cron: Option<String>,
+    pub timezone: Option<String>,
+    pub every: Option<f64>,
+    pub lifetime: Option<f64>,
+    pub options: Options,
+    pub next: Option<f64>,
+}
+
+impl From<Scheduled> for Repeating {
+    fn from(Scheduled { recurring, next }: Scheduled) -> Self {
+        let (cron, timezone, every) = match recurring.schedule {
+            Schedule::Cron { expression, time_zone } => (Some(expression), Some(time_zone), None),
+            Schedule::Every(interval) => (None, None, Some(interval.as_secs_f64())),
+        };
+        Self {
+            name: recurring.name,
+            topic: String::from_utf8_lossy(&recurring.topic).into(),
+            body: String::from_utf8_lossy(&recurring.body).into(),
+            cron,
+            timezone,
+            every,
+            lifetime: Some(recurring.lifetime.unwrap_or_default().as_secs_f64()),
+            options: recurring.options,
+            next: next.map(time::unix_seconds),
+        }
+    }
+}
+
+impl Desk {
+    pub fn recurring(&self) -> Result<Vec<Repeating>> {
+        Ok(self.topics().recurring()?.into_iter().map(Into::into).collect())
+    }
+
+    pub fn set_recurring(&self, name: &str, given: Repeating) -> Result<Repeating> {
+        let schedule = match (given.cron, given.timezone, given.every) {
+            (Some(expression), zone, None) => {
+                Schedule::Cron { expression, time_zone: zone.unwrap_or("UTC".into()) }
+            }
+            (None, None, Some(seconds)) => Schedule::Every(time::duration("interval", seconds)?),
+            _ => return Err(invalid("give either cron, which may have a timezone, or every")),
+        };
+        let lifetime = given.lifetime.map(|seconds| time::limit("lifetime", seconds)).transpose()?;
+        let recurring = Recurring {
+            lifetime: lifetime.unwrap_or(Some(NewJob::DEFAULT_LIFETIME)),
+            options: given.options,
+            ..Recurring::new(name, schedule, given.topic.as_bytes(), given.body.as_bytes())
+        };
+        Ok(Scheduled { next: self.topics().set_recurring(&recurring)?, recurring }.into())
+    }
+
+    /// Pushes an extra occurrence now, and returns its id.
+    pub fn run_recurring(&self, name: &str) -> Result<String> {
+        self.topics().run_recurring(name)?.ok_or_else(|| missing(name))
+    }
+
+    pub fn delete_recurring(&self, name: &str) -> Result<()> {
+        self.topics().delete_recurring(name)?.then_some(()).ok_or_else(|| missing(name))
+    }
+}
+
+fn missing(name: &str) -> Refusal {
+    Refusal::NotFound(format!("there is no recurring job {name}"))
+}

@@ -1,0 +1,80 @@
+//! One store, and the names of its queues.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use delayer::process::lock;
+use delayer::{Queue, Store, limits};
+
+use super::Result;
+
+/// How long a discovered queue is shown after its last sign of life.
+const MEMORY: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Topics,
+    ThinkRedis,
+    ThinkSql,
+    RabbitMq,
+}
+
+pub struct Shelf {
+    pub name: String,
+    pub kind: Kind,
+    pub queue: Queue,
+    pub store: Arc<dyn Store>,
+    /// Queues that the config file names.
+    named: Vec<String>,
+    search: Mutex<Search>,
+}
+
+/// The search for queues that only other programs use. It goes on where it left off.
+#[derive(Default)]
+struct Search {
+    part: usize,
+    cursor: u64,
+    found: BTreeMap<Vec<u8>, Instant>,
+}
+
+impl Shelf {
+    pub fn new(name: String, kind: Kind, store: Arc<dyn Store>, named: Vec<String>) -> Self {
+        Self { name, kind, queue: Queue::new(store.clone()), store, named, search: Mutex::default() }
+    }
+
+    /// Searches for about `budget` at most. True when that reached the end.
+    pub fn discover(&self, budget: Duration) -> Result<bool> {
+        let (started, parts) = (Instant::now(), self.store.parts());
+        loop {
+            let (part, cursor) = {
+                let search = lock(&self.search);
+                (search.part, search.cursor)
+            };
+            let (names, next) =
+                parts.get(part).map_or(Ok(Default::default()), |part| part.discover(cursor))?;
+            names.into_iter().for_each(|name| self.remember(name));
+            let is_over = next == 0 && part + 1 >= parts.len();
+            let mut search = lock(&self.search);
+            (search.part, search.cursor) = (if is_over { 0 } else { part + usize::from(next == 0) }, next);
+            if is_over || started.elapsed() >= budget {
+                return Ok(is_over);
+            }
+        }
+    }
+
+    pub fn remember(&self, name: Vec<u8>) {
+        if limits::check_name("queue", &name).is_ok() {
+            lock(&self.search).found.insert(name, Instant::now());
+        }
+    }
+
+    /// The queues that are known so far, in order.
+    pub fn names(&self) -> Result<Vec<Vec<u8>>> {
+        let mut names: BTreeSet<_> = self.queue.topics()?.into_iter().collect();
+        let found = &mut lock(&self.search).found;
+        found.retain(|_, seen| seen.elapsed() < MEMORY);
+        names.extend(found.keys().cloned().chain(self.named.iter().map(|name| name.clone().into())));
+        Ok(names.into_iter().filter(|name| !name.is_empty()).collect())
+    }
+}

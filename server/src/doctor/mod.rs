@@ -1,0 +1,108 @@
+//! Checks of everything that jobs depend on. Each finding says what to do.
+//!
+//! `finding` and `advice` are fixed sentences, which the dashboard translates; what varies is in `detail`.
+
+mod queues;
+mod redis;
+
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+
+use crate::amqp::Link;
+use crate::config::Config;
+use crate::desk::{Desk, ask_each};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    Warning,
+    Failure,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub level: Level,
+    pub subject: String,
+    pub finding: &'static str,
+    pub detail: String,
+    pub advice: &'static str,
+}
+
+/// A level, a finding and its advice.
+struct Verdict(Level, &'static str, &'static str);
+
+impl Verdict {
+    fn on(self, subject: &str, detail: impl ToString) -> Finding {
+        Finding {
+            level: self.0,
+            subject: subject.into(),
+            finding: self.1,
+            detail: detail.to_string(),
+            advice: self.2,
+        }
+    }
+}
+
+/// Blocks, and must be called from outside `runtime`.
+pub fn examine(desk: &Desk, runtime: &tokio::runtime::Handle) -> Vec<Finding> {
+    let shelves: Vec<_> = desk.shelves.iter().collect();
+    let mut findings = redis::examine(&shelves);
+    findings.extend(runtime.block_on(brokers(&desk.config)));
+    findings.push(php(&desk.config.php.command));
+    findings.extend(queues::consumers(desk));
+    findings.extend(ask_each(&shelves, queues::examine).into_iter().flatten());
+    findings
+}
+
+async fn brokers(config: &Config) -> Vec<Finding> {
+    let examine = config.brokers.iter().map(async |(name, broker)| {
+        let subject = format!("RabbitMQ {name}");
+        match Link::open(broker, "doctor").await {
+            Ok(link) => {
+                let _ = link.close().await;
+                let authority = &broker.uri.authority;
+                Verdict(Level::Ok, "The broker accepts the login.", "")
+                    .on(subject.trim(), format!("{}:{}", authority.host, authority.port))
+            }
+            Err(error) => Verdict(
+                Level::Failure,
+                "The broker cannot be used.",
+                "Start it, or correct its address, login and vhost in the config file.",
+            )
+            .on(subject.trim(), format!("{error:#}")),
+        }
+    });
+    futures_util::future::join_all(examine).await
+}
+
+fn php(command: &[String]) -> Finding {
+    const ASK: &str = r#"echo "\n", json_encode([PHP_VERSION, phpversion('delayer') ?: null, php_ini_loaded_file() ?: 'no php.ini']);"#;
+    let output =
+        Command::new(&command[0]).args(&command[1..]).args(["-r", ASK]).stdin(Stdio::null()).output();
+    let printed =
+        output.map(|output| String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned());
+    let printed = printed.unwrap_or_else(|error| format!("{}: {error}", command[0]));
+    let (complaints, answer) = printed.rsplit_once('\n').unwrap_or_default();
+    match serde_json::from_str::<(String, Option<String>, String)>(answer) {
+        Ok((php, Some(ours), _)) => {
+            Verdict(Level::Ok, "PHP loads the extension.", "").on("PHP", format!("PHP {php}, delayer {ours}"))
+        }
+        Ok((php, None, ini)) => Verdict(
+            Level::Warning,
+            "PHP does not load the extension.",
+            "If PHP programs here use Delayer, add extension=/path/to/delayer.so to php.ini, for FPM too.",
+        )
+        .on(
+            "PHP",
+            format!("PHP {php}, {ini} {}", complaints.trim().lines().next().unwrap_or_default()).trim(),
+        ),
+        Err(_) => Verdict(
+            Level::Warning,
+            "PHP cannot be run.",
+            "If PHP programs here use Delayer, set command in the config file's [php] section.",
+        )
+        .on("PHP", printed.trim()),
+    }
+}

@@ -1,0 +1,99 @@
+//! Queues whose jobs are not getting done.
+
+use std::time::Duration;
+
+use super::Level::{Failure, Ok as Fine, Warning};
+use super::{Finding, Verdict};
+use crate::desk::{Desk, Kind, Result, Row, Shelf};
+
+const DISCOVERY: Duration = Duration::from_secs(1);
+/// How long a queue must stand still. Stock think-queue workers sleep for three seconds.
+const STILL_FOR: Duration = Duration::from_millis(3500);
+/// Queues that one finding names.
+const NAMED: usize = 20;
+
+pub fn consumers(desk: &Desk) -> Vec<Finding> {
+    let wrong = || {
+        Verdict(
+            Failure,
+            "A consumer's settings are wrong.",
+            "Correct them with `delayer queue update`, or in the config file.",
+        )
+    };
+    let specs = desk.consumers.specs().into_iter().flatten();
+    specs.filter_map(|(name, spec)| Some(wrong().on(&name, spec.err()?))).collect()
+}
+
+pub fn examine(shelf: &Shelf) -> Vec<Finding> {
+    judge(shelf).unwrap_or_else(|error| {
+        let advice = "Start its server, or correct its address and login in the config file.";
+        vec![Verdict(Failure, "The store cannot be read.", advice).on(&shelf.name, error)]
+    })
+}
+
+fn judge(shelf: &Shelf) -> Result<Vec<Finding>> {
+    let is_complete = shelf.discover(DISCOVERY).unwrap_or(false);
+    let rows = shelf.census()?;
+    let is_paused = |row: &Row| row.controls.is_some_and(|controls| controls.paused == Some(true));
+    let seems_deserted =
+        |row: &Row| row.counts.ready > 0 && row.counts.reserved == 0 && row.idle_consumers.unwrap_or(0) == 0;
+    let mut deserted: Vec<_> = rows.iter().filter(|row| seems_deserted(row) && !is_paused(row)).collect();
+    // Only a broker knows of all its consumers. Elsewhere, one may be between two jobs.
+    if !deserted.is_empty() && shelf.kind != Kind::RabbitMq {
+        std::thread::sleep(STILL_FOR);
+        let mut later =
+            shelf.rows(&deserted.iter().map(|row| row.name.clone().into()).collect::<Vec<_>>())?.into_iter();
+        deserted.retain(|before| {
+            later.next().is_some_and(|row| {
+                seems_deserted(&row)
+                    && row.counts.ready >= before.counts.ready
+                    && (row.done, row.failed) == (before.done, before.failed)
+            })
+        });
+    }
+
+    let on = |verdict: Verdict, rows: Vec<&Row>, count: fn(&Row) -> u64| {
+        let mut names: Vec<_> =
+            rows.iter().take(NAMED).map(|row| format!("{} ({})", row.name, count(row))).collect();
+        names.extend((rows.len() > NAMED).then(|| format!("+{}", rows.len() - NAMED)));
+        (!rows.is_empty()).then(|| verdict.on(&shelf.name, names.join(", ")))
+    };
+    let findings = [
+        on(
+            Verdict(
+                Failure,
+                "Jobs are ready, but nothing consumes them.",
+                "Start a worker, or add a consumer with `delayer queue add`.",
+            ),
+            deserted,
+            |row| row.counts.ready,
+        ),
+        on(
+            Verdict(
+                Warning,
+                "Jobs wait in a paused topic.",
+                "Resume it with `delayer resume`, before their lifetime ends.",
+            ),
+            rows.iter().filter(|row| is_paused(row) && row.counts.ready > 0).collect(),
+            |row| row.counts.ready,
+        ),
+        on(
+            Verdict(
+                Warning,
+                "There are dead letters.",
+                "Read their errors with `delayer dead list`, then retry or delete them.",
+            ),
+            rows.iter().filter(|row| row.counts.dead > 0).collect(),
+            |row| row.counts.dead,
+        ),
+    ];
+    let mut findings: Vec<_> = findings.into_iter().flatten().collect();
+    if findings.is_empty() && (!rows.is_empty() || shelf.kind == Kind::Topics) {
+        let finding = match is_complete {
+            true => "No queue lacks a consumer.",
+            false => "No queue lacks a consumer, of those that a short search found.",
+        };
+        findings.push(Verdict(Fine, finding, "").on(&shelf.name, ""));
+    }
+    Ok(findings)
+}

@@ -1,0 +1,133 @@
+//! Samples of every store, for the dashboard and the metrics.
+//!
+//! However many people watch, a store is read once an interval, by a thread of its own, and never for
+//! more than a small share of the time. While nobody watches, nothing is read.
+
+mod history;
+pub mod metrics;
+pub mod overview;
+mod sample;
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use delayer::process::lock;
+
+use self::history::History;
+use self::sample::Sample;
+use crate::desk::Desk;
+
+const LIVE_INTERVAL: Duration = Duration::from_secs(2);
+/// How long after a dashboard's request the live interval holds.
+const LIVE_FOR: Duration = Duration::from_secs(10);
+const SLOW_INTERVAL: Duration = Duration::from_secs(10);
+const WATCH_FOR: Duration = Duration::from_secs(3600);
+/// A store rests for this many times as long as its last sample took.
+const REST_FACTOR: u32 = 40;
+/// How long a request waits for a sample that is being taken.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Monitor {
+    desk: Arc<Desk>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    asked: Option<Instant>,
+    asked_live: Option<Instant>,
+    /// One for each shelf.
+    watches: Vec<Watch>,
+    history: History,
+}
+
+#[derive(Default)]
+struct Watch {
+    /// The last good sample stays while the store fails.
+    sample: Option<Arc<Sample>>,
+    error: Option<String>,
+    /// When the last look ended, and the rest that it calls for.
+    looked: Option<(Instant, Duration)>,
+    looking_since: Option<Instant>,
+    /// An operator has changed something since.
+    is_stale: bool,
+}
+
+impl State {
+    /// How long until a store is to be read. None while nobody watches.
+    fn until_due(&self, watch: &Watch) -> Option<Duration> {
+        self.asked.filter(|asked| asked.elapsed() < WATCH_FOR)?;
+        let is_live = self.asked_live.is_some_and(|asked| asked.elapsed() < LIVE_FOR);
+        let interval = if is_live { LIVE_INTERVAL } else { SLOW_INTERVAL };
+        let looked = watch.looked.filter(|_| !watch.is_stale);
+        Some(looked.map_or(Duration::ZERO, |(at, rest)| interval.max(rest).saturating_sub(at.elapsed())))
+    }
+
+    fn is_awaited(&self, watch: &Watch) -> bool {
+        watch
+            .looking_since
+            .map_or(self.until_due(watch) == Some(Duration::ZERO), |since| since.elapsed() < PATIENCE)
+    }
+}
+
+impl Monitor {
+    pub fn start(desk: Arc<Desk>) -> io::Result<Arc<Self>> {
+        let watches = desk.shelves.iter().map(|_| Watch::default()).collect();
+        let state = Mutex::new(State { watches, ..State::default() });
+        let monitor = Arc::new(Self { desk, state, changed: Condvar::new() });
+        for index in 0..monitor.desk.shelves.len() {
+            let monitor = monitor.clone();
+            thread::Builder::new().name("monitor".into()).spawn(move || monitor.watch(index))?;
+        }
+        Ok(monitor)
+    }
+
+    /// Has the next request wait for a new sample of a store.
+    pub fn outdate(&self, store: &str) {
+        let index = self.desk.shelves.iter().position(|shelf| shelf.name == store);
+        index.into_iter().for_each(|index| lock(&self.state).watches[index].is_stale = true);
+    }
+
+    /// Blocks for a moment while samples are due.
+    fn look(&self, is_live: bool) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        state.asked = Some(Instant::now());
+        state.asked_live = if is_live { state.asked } else { state.asked_live };
+        self.changed.notify_all();
+        let is_pending = |state: &mut State| state.watches.iter().any(|watch| state.is_awaited(watch));
+        self.changed.wait_timeout_while(state, PATIENCE, is_pending).unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn watch(&self, index: usize) {
+        let (shelf, mut state) = (&self.desk.shelves[index], lock(&self.state));
+        loop {
+            let wait = state.until_due(&state.watches[index]).unwrap_or(WATCH_FOR);
+            if !wait.is_zero() {
+                state = self.changed.wait_timeout(state, wait).unwrap_or_else(PoisonError::into_inner).0;
+                continue;
+            }
+            let (started, watch) = (Instant::now(), &mut state.watches[index]);
+            (watch.looking_since, watch.is_stale) = (Some(started), false);
+            let previous = watch.sample.clone();
+            drop(state);
+            let sample = Sample::take(&self.desk, shelf, previous.as_deref()).map(Arc::new);
+            state = lock(&self.state);
+            let State { watches, history, .. } = &mut *state;
+            let rest = if sample.is_ok() { started.elapsed() * REST_FACTOR } else { Duration::ZERO };
+            let watch = &mut watches[index];
+            (watch.looked, watch.looking_since) = (Some((Instant::now(), rest)), None);
+            watch.error = sample.as_ref().err().map(ToString::to_string);
+            if let Ok(sample) = sample {
+                watch.sample = Some(sample.clone());
+                let working = watches.iter().filter(|watch| watch.error.is_none());
+                // A first sample has no rates, and would show as a standstill.
+                if previous.is_some() {
+                    history.record(&sample, working.filter_map(|watch| watch.sample.as_deref()));
+                }
+            }
+            self.changed.notify_all();
+        }
+    }
+}

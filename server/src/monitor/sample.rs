@@ -1,0 +1,55 @@
+//! One reading of one store.
+
+use std::time::{Duration, SystemTime};
+
+use delayer::store::survey::Spans;
+
+use crate::desk::{Desk, Kind, Reading, Result, Shelf, Shown};
+use crate::queues::{Source, Work};
+
+pub const MINUTES: usize = 60;
+pub const UPCOMING: usize = 5;
+/// What each sample spends on the search for other programs' queues.
+const DISCOVERY: Duration = Duration::from_millis(5);
+
+pub struct Sample {
+    pub time: SystemTime,
+    pub queues: Vec<Reading>,
+    /// Jobs that fall due in each of the coming minutes.
+    pub minutes: Vec<u64>,
+    pub upcoming: Vec<Shown>,
+}
+
+impl Sample {
+    pub fn take(desk: &Desk, shelf: &Shelf, previous: Option<&Self>) -> Result<Self> {
+        // A user who may not SCAN still sees the queues that are known without it.
+        let _ = shelf.discover(DISCOVERY);
+        if shelf.kind == Kind::Topics {
+            consumed_topics(desk).for_each(|topic| shelf.remember(topic.into()));
+        }
+        let (rows, time) = (shelf.census()?, SystemTime::now());
+        let waiting = rows.iter().filter(|row| row.counts.delayed > 0).map(|row| row.name.as_bytes());
+        let (waiting, mut minutes): (Vec<_>, _) = (waiting.collect(), vec![0; MINUTES]);
+        let spans = Spans { start: time, length: Duration::from_secs(60), count: MINUTES };
+        for part in shelf.store.parts().into_iter().filter(|_| !waiting.is_empty()) {
+            minutes.iter_mut().zip(part.forecast(&waiting, spans)?).for_each(|(sum, jobs)| *sum += jobs);
+        }
+        let upcoming = shelf.upcoming(&waiting, UPCOMING)?.into_iter();
+        let upcoming = upcoming.map(|found| Shown::whole(&shelf.name, found).preview()).collect();
+        let (earlier, elapsed) =
+            previous.map_or((&[][..], None), |it| (&it.queues, time.duration_since(it.time).ok()));
+        Ok(Self {
+            time,
+            queues: Reading::since(earlier, elapsed.unwrap_or_default(), rows),
+            minutes,
+            upcoming,
+        })
+    }
+}
+
+fn consumed_topics(desk: &Desk) -> impl Iterator<Item = String> {
+    desk.consumers.specs().into_iter().flatten().filter_map(|(name, spec)| match spec.ok()?.work {
+        Work::Callback(callback) if matches!(callback.source, Source::Topic) => Some(name),
+        _ => None,
+    })
+}

@@ -1,0 +1,12 @@
+//! Users' text, made safe for a terminal or a log.
+
+/// With control characters escaped, so that it can neither start a line nor steer a terminal.
+pub fn one_line(text: &str) -> String {
+    let is_steering =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_steering(c) { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line
+}
