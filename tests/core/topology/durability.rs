@@ -1,7 +1,9 @@
 //! Pushes that wait for replicas, or for the append-only file.
 
+use std::collections::HashSet;
+
 use delayer::ErrorKind;
-use delayer_testkit::{Cut, Proxy, RedisServer};
+use delayer_testkit::{Cut, Proxy, RedisServer, Sentinels};
 
 use super::*;
 use crate::support::*;
@@ -31,6 +33,22 @@ fn a_push_returns_only_once_a_replica_has_it() {
     proxy.cut_at(0, Cut::After);
     assert_says(&brief.push(&[job("b", "x", NOW)]).unwrap_err().to_string(), "0 of 1 replicas");
     assert!(proxy.has_cut());
+}
+
+#[test]
+fn no_confirmed_push_is_lost_to_a_primary_that_is_being_deposed() {
+    let all = Sentinels::start(&[]);
+    let (durable, ids) = (open(&format!("{}?wait_replicas=1&timeout=2", all.url())), numbered(200_000));
+    // The first push that fails is one to the new primary, which has no replica yet.
+    let is_confirmed = |id: &&String| durable.push(&[job(id, "x", LONG)]).is_ok();
+    push(&durable, "first", LONG);
+    let confirmed = std::thread::scope(|scope| {
+        scope.spawn(|| all.switch_over());
+        ids.iter().take_while(is_confirmed).count()
+    });
+    let kept: HashSet<String> = all.servers[1].run(&["ZRANGE", "delayer:job_pool", "0", "-1"]);
+    assert!(confirmed > 0);
+    assert_eq!(ids[..confirmed].iter().find(|id| !kept.contains(*id)), None);
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn a_cluster_is_one_store() {
         check(&open(&format!("{}?key_prefix=check{number}:", cluster.url())));
     }
     a_consumer_is_woken_by_each_shard(&cluster);
+    a_pop_that_may_have_run_is_not_given_up(&cluster);
     wrong_urls_are_named(&cluster);
     a_dead_primary_stops_only_its_own_topics(&mut cluster);
 }
@@ -185,6 +186,20 @@ fn a_consumer_is_woken_by_each_shard(cluster: &Cluster) {
         assert_eq!(keys("delayer:*:idle*") + keys("delayer:*:timekeeper"), 0, "it has left every shard");
     }
     assert_eq!(keys("delayer:*:wake:*"), 0);
+}
+
+fn a_pop_that_may_have_run_is_not_given_up(cluster: &Cluster) {
+    let queue = open(&format!("{}?key_prefix=stall:&timeout=0.3", cluster.url()));
+    let primary = cluster.nodes[cluster.owner("{265}")].process();
+    push_to(&queue, "t", "x", NOW);
+    primary.signal(libc::SIGSTOP);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            thread::sleep(millis(1000));
+            primary.signal(libc::SIGCONT);
+        });
+        assert_eq!(pop_from(&queue, &["t", "low"], 1, NOW), ["x"]);
+    });
 }
 
 fn wrong_urls_are_named(cluster: &Cluster) {
