@@ -104,7 +104,8 @@ final class Conductor
     private function leftovers(): array
     {
         // A popped large body stays for as long as the receipt that names it.
-        $expected = '/:(receipt|wake|idle):|:(idle|timekeeper|expired_counts|anomalies|drifted|body:[0-9a-f]{32}:\d+)$/';
+        $expected = '/:(receipt|wake|idle):|:body:[0-9a-f]{32}:\d+$'
+            . '|:(idle|timekeeper|expired_counts|anomalies|drifted|totals|ready_topics|ranked_place)$/';
         return array_values(preg_grep($expected, $this->stage->keys(), PREG_GREP_INVERT));
     }
 

@@ -23,10 +23,11 @@ final class Proxy
         Schedule::sleep(0.05);
     }
 
-    public function stall(float $seconds): void
+    public function stall(float $seconds, ?callable $atTheEnd = null): void
     {
         $this->process->signal(SIGSTOP);
         Schedule::sleep($seconds);
+        $atTheEnd && $atTheEnd();
         $this->process->signal(SIGCONT);
     }
 }

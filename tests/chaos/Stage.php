@@ -47,7 +47,7 @@ final class Stage
 
     public function client(): Client
     {
-        return new Client(['url' => $this->redis->url(null), 'timeout' => 60]);
+        return new Client(['url' => str_replace('?timeout=1', '?timeout=60', $this->redis->url(null))]);
     }
 
     public function restartBroker(): void
@@ -122,7 +122,7 @@ final class Stage
         $app->directory->write('config/queue.php', '<?php require_once "' . __DIR__ . '/bootstrap.php";
             $both = ["queue" => "default", "retry_after" => (int) getenv("CHAOS_LEASE")];
             return ["failed" => ["type" => "none"], "connections" => [
-                "think-redis" => ["type" => "redis", "port" => parse_url((string) getenv("CHAOS_REDIS"), PHP_URL_PORT)] + $both,
+                "think-redis" => ["type" => "redis", "url" => getenv("CHAOS_REDIS")] + $both,
                 "think-sql" => ["type" => "database", "table" => "jobs"] + $both,
             ]];');
         $login = file_get_contents("{$app->directory->path}/config/database.php");

@@ -39,10 +39,10 @@ final class Excuses
         return current(array_filter($this->faults, $undoes)) ?: null;
     }
 
-    /** Whether a push was on its way while the replica that took over heard nothing from its primary. */
-    public function lostWith(float $sent, float $acked): bool
+    /** Whether a call was on its way while the replica that took over heard nothing from its primary. */
+    public function lostWith(float $sent, float $answered): bool
     {
-        $covers = fn ($fault) => $fault->effect === Fault::REWINDS && $acked >= $fault->from - 0.1 && $sent <= $fault->to;
+        $covers = fn ($fault) => $fault->effect === Fault::REWINDS && $answered >= $fault->from && $sent <= $fault->to;
         return (bool) array_filter($this->faults, $covers);
     }
 

@@ -23,7 +23,7 @@ final class Ledger
 
     public function audit(iterable $sortedLines): void
     {
-        $order = new Order();
+        $order = new Order($this->excuses);
         foreach (History::read($sortedLines) as $job) {
             $this->lanes[$job->lane] ??= array_fill_keys(self::COLUMNS, 0);
             $this->lanes[$job->lane][$job->acked ? 'acknowledged' : 'unanswered']++;

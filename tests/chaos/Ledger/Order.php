@@ -8,6 +8,10 @@ final class Order
     private array $byKey = [];
     private array $byPriority = [];
 
+    public function __construct(private Excuses $excuses)
+    {
+    }
+
     public function note(History $job): void
     {
         $run = $job->firstRun();
@@ -43,7 +47,9 @@ final class Order
                 for (; $next < count($urgent) && $urgent[$next][0] < $asked; $next++) {
                     $waitedLongest = $urgent[$next][1] > $waitedLongest[1] ? $urgent[$next] : $waitedLongest;
                 }
-                $waitedLongest[1] > $started && yield $id => "it was taken while {$waitedLongest[3]} was ready";
+                if ($waitedLongest[1] > $started && !$this->excuses->lostWith($asked, $started)) {
+                    yield $id => "it was taken while {$waitedLongest[3]} was ready";
+                }
             }
         }
     }

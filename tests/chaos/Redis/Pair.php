@@ -27,7 +27,7 @@ final class Pair implements Deployment
 
     public function url(?Proxy $link): string
     {
-        return 'redis://127.0.0.1:' . ($link ?? $this->primary)->port . '/0?timeout=1';
+        return 'redis://127.0.0.1:' . ($link ?? $this->primary)->port . '/0?timeout=1&wait_replicas=' . (int) $this->stage->settings->wait;
     }
 
     public function primaries(): array
@@ -46,13 +46,14 @@ final class Pair implements Deployment
             'flush scripts' => [Fault::HARMLESS, fn () => $this->primary->run('SCRIPT', 'FLUSH')],
             'restart Redis' => [Fault::BLOCKS, $this->restart(...)],
             'switch over' => [Fault::BLOCKS, $this->switchOver(...)],
+            'fail over' => [Fault::REWINDS, $this->failOver(...)],
         ];
     }
 
     private function restart(): callable
     {
         $this->primary->start();
-        return $this->awaitReplica(...);
+        return fn () => Replication::catchUp($this->primary);
     }
 
     /** The old primary turns read-only and keeps its connections, and the address follows a moment later. */
@@ -65,6 +66,21 @@ final class Pair implements Deployment
         return $this->follow(...);
     }
 
+    /** The primary dies with writes that its replica has not seen. */
+    private function failOver(): callable
+    {
+        Replication::catchUp($this->primary);
+        $this->replication->stall(0.3, function () {
+            $this->primary->kill();
+            $this->replica->run('REPLICAOF', 'NO', 'ONE');
+            $this->swap();
+        });
+        return function () {
+            $this->replica->start();
+            $this->follow();
+        };
+    }
+
     private function swap(): void
     {
         [$this->primary, $this->replica] = [$this->replica, $this->primary];
@@ -74,12 +90,6 @@ final class Pair implements Deployment
     private function follow(): void
     {
         $this->replica->run('REPLICAOF', '127.0.0.1', $this->replication->port);
-        $this->awaitReplica();
-    }
-
-    private function awaitReplica(): void
-    {
-        $isUp = fn () => str_contains($this->replica->run('INFO', 'replication'), 'master_link_status:up');
-        Process::eventually('the replica', fn () => $isUp() && str_contains($this->primary->run('INFO', 'replication'), 'state=online'));
+        Replication::catchUp($this->primary);
     }
 }

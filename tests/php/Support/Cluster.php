@@ -8,9 +8,9 @@ final class Cluster
     /** @var list<RedisServer> */
     public readonly array $nodes;
 
-    public function __construct(int $primaries = 2)
+    public function __construct(int $primaries = 2, array $arguments = [])
     {
-        $this->nodes = array_map(fn () => new RedisServer(['--cluster-enabled', 'yes']), range(1, $primaries));
+        $this->nodes = array_map(fn () => new RedisServer(['--cluster-enabled', 'yes', ...$arguments]), range(1, $primaries));
         $firstSlot = fn ($number) => intdiv(16384 * $number, $primaries);
         foreach ($this->nodes as $number => $node) {
             $node->run('CLUSTER', 'ADDSLOTS', ...range($firstSlot($number), $firstSlot($number + 1) - 1));

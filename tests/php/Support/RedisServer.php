@@ -35,10 +35,7 @@ final class RedisServer
             ...$this->arguments,
         ], $this->directory->path);
         $this->process->waitFor($this->sentinel === null ? 'eady to accept connections' : 'Sentinel ID is');
-        $this->socket = stream_socket_client("tcp://127.0.0.1:{$this->port}");
-        if ($this->password !== null) {
-            $this->run('AUTH', $this->password);
-        }
+        $this->connect();
     }
 
     public function kill(): void
@@ -58,6 +55,8 @@ final class RedisServer
 
     public function run(string|int|float ...$words): mixed
     {
+        // A sentinel cuts every client of a server whose role it changes.
+        feof($this->socket) && $this->connect();
         $parts = array_map(fn ($word) => '$' . strlen($word) . "\r\n{$word}\r\n", $words);
         fwrite($this->socket, '*' . count($words) . "\r\n" . implode($parts));
         return $this->reply();
@@ -67,6 +66,14 @@ final class RedisServer
     public function info(string $name): float
     {
         return preg_match("/^{$name}:([\\d.]+)/m", $this->run('INFO'), $match) ? (float) $match[1] : NAN;
+    }
+
+    private function connect(): void
+    {
+        $this->socket = stream_socket_client("tcp://127.0.0.1:{$this->port}");
+        if ($this->password !== null) {
+            $this->run('AUTH', $this->password);
+        }
     }
 
     private function reply(): mixed
