@@ -5,10 +5,10 @@ local receipt = prefix .. 'receipt:' .. session
 local RECEIPT_SECONDS = '300'
 
 -- A receipt starts with one MessagePack byte and the twelve digits of its serial.
-local answered = call('GETRANGE', receipt, '1', '12')
+local answered = redis.pcall('GETRANGE', receipt, '1', '12')
 if answered == serial then
   return call('GET', receipt)
-elseif answered > serial and tonumber(answered) then
+elseif tonumber(answered) and answered > serial then
   return redis.error_reply('STALE the caller has moved on from this call')
 end
 

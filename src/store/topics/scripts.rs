@@ -25,15 +25,15 @@ macro_rules! library {
 }
 
 const LIBRARY: &str = library!(
-    controls holds idle keys letters lifetimes listing merging promote ranked recount rest returns seeking
-    settling storing taking waiting withdraw
+    controls holds idle keys letters lifetimes listing mending merging promote ranked records recount rest
+    returns seeking settling storing taking waiting withdraw
 );
 
 macro_rules! script {
     ($name:ident = $file:literal after $($piece:ident)*) => {
         pub static $name: Lazy<Script> = Lazy::new(|| {
             let (names, helpers) = (include_str!("lua/start/names.lua"), include_str!("lua/start/helpers.lua"));
-            Script::new(&[names, Script::CLOCK, $($piece,)* helpers, LIBRARY, include_str!($file)])
+            Script::new(&[names, Script::CLOCK, $($piece,)* Script::GUARD, helpers, LIBRARY, include_str!($file)])
         });
     };
 }

@@ -2,6 +2,7 @@
 
 mod controls;
 mod cuts;
+mod damage;
 mod idle;
 mod ids;
 mod inspection;

@@ -1,4 +1,4 @@
-//! A Redis that is full, restarted, or holds foreign data in our keys.
+//! A Redis that is full or restarted.
 
 use std::time::Duration;
 
@@ -62,29 +62,6 @@ fn jobs_and_leases_outlive_a_restart() {
     redis.restart();
     assert!(held.settle(&Step::Delete).unwrap());
     assert_eq!(pop_ids(&queue, 9), ["b"]);
-}
-
-#[test]
-fn a_foreign_list_key_is_reported_and_stops_no_other_topic() {
-    let (redis, queue) = start();
-    redis.run::<()>(&["SET", "delayer:ready_queue:broken", "foreign"]);
-    queue.push(&[NewJob::new(b"kept", b"broken", b"x", Due::After(millis(1)))]).unwrap();
-    push(&queue, "a", millis(2));
-    std::thread::sleep(millis(5));
-    let take = || queue.reserve(Take::now(&[b"broken", b"t"], 1), LONG);
-    assert_eq!(id_of(take().unwrap()[0].job()), "a");
-    assert!(take().err().unwrap().to_string().contains("delayer:ready_queue:broken"));
-    redis.run::<()>(&["DEL", "delayer:ready_queue:broken"]);
-    assert_eq!(queue.counts(b"broken").unwrap().delayed, 1);
-}
-
-#[test]
-fn a_foreign_hash_key_stops_no_other_job() {
-    let (redis, queue) = start();
-    push_all(&queue, &["bad".into(), "good".into()], NOW);
-    redis.run::<()>(&["SET", "delayer:job_bucket:bad", "foreign"]);
-    assert_eq!(pop_ids(&queue, 1), ["good"]);
-    assert_eq!(redis.run::<String>(&["GET", "delayer:job_bucket:bad"]), "foreign");
 }
 
 #[test]

@@ -51,9 +51,9 @@ while #members < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUD
 end
 
 local more = length > 0 or next_time <= now
-local damage = not more and not members[1] and (wanted > 0 or will_wait) and damage_report()
+local damage = not more and not members[1] and (wanted > 0 or will_wait) and call('SPOP', prefix .. 'damage')
 if damage then
-  return damage
+  return redis.error_reply('DAMAGE ' .. damage)
 end
 if will_wait and not more and not members[1] then
   next_time = math.min(next_time, now + 1)

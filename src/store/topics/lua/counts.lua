@@ -6,7 +6,7 @@
 local topics, lifetimes, budget = { unpack(ARGV, 3) }, lib.lifetimes, BATCH / 2
 
 local function number_in(counts, field)
-  return tonumber(call('HGET', prefix .. counts, field)) or 0
+  return lib.records.count(call('HGET', prefix .. counts, field))
 end
 
 -- These drop expired and removed jobs from the front of a line, within the budget.
@@ -43,7 +43,7 @@ local function oldest_ready(topic)
     end
   end
   for _, id in pairs(lib.ranked.first_ids(topic)) do
-    local time = select(4, cmsgpack.unpack(lib.ranked.record_of(id) or '')) or 0
+    local time = select(4, lib.records.ranked(lib.ranked.record_of(id))) or 0
     oldest = time > 0 and math.min(oldest, time) or oldest
   end
   return oldest < math.huge and math.max(now - oldest, 0)
@@ -72,7 +72,7 @@ for i, topic in ipairs(topics) do
   local ready = math.max(call('LLEN', ready_lists .. topic) - number_in('withdrawn:' .. topic, ''), 0)
     + call('ZCARD', prefix .. 'ranked:' .. topic) + call('ZCARD', prefix .. 'behind:' .. topic)
   local counts = {
-    math.max(number_in('delayed_counts', topic), 0) + number_in('ranked_counts', topic),
+    number_in('delayed_counts', topic) + math.min(number_in('ranked_counts', topic), call('ZCARD', prefix .. 'ranked_pool')),
     ready,
     number_in('reserved_counts', topic),
     call('ZCARD', prefix .. 'dead:' .. topic),

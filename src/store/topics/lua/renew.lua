@@ -6,7 +6,7 @@ proceed_when_full()
 for i = 2, #ARGV, 2 do
   local id, token = ARGV[i], ARGV[i + 1]
   local hold = call('HGET', prefix .. 'holds', id)
-  local leased = hold and cmsgpack.unpack(hold) == token and id
+  local leased = lib.records.hold(hold) == token and id
     or call('HEXISTS', prefix .. 'lingering', token .. id) == 1 and token .. id
   if leased then
     call('ZADD', prefix .. 'leases', until_time, leased)

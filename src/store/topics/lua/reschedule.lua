@@ -31,7 +31,8 @@ proceed_when_full()
 for id in next_arg do
   local bucket, topic = buckets .. id, topic_of(id)
   local record = not topic and lib.ranked.record_of(id)
-  local stored = (topic or record) and lib.lifetimes.is_stored(bucket, topic)
+  record = lib.records.ranked(record) and record
+  local stored = (topic or record) and lib.lifetimes.is_stored(bucket, topic) or false
   if stored and not seen[id] then
     (topic and move_plain or move_ranked)(id, bucket, topic or record)
   end

@@ -26,12 +26,15 @@ if wanted > 0 then
   end
   -- All that plain jobs pay for the other features.
   has_rules = rawget(lib, 'ranked') ~= nil
-    or call('EXISTS', prefix .. 'ranked_jobs', prefix .. 'controls', prefix .. 'alarms', prefix .. 'recurring') > 0
+    or call('EXISTS', prefix .. 'ranked_jobs', prefix .. 'controls', prefix .. 'alarms', prefix .. 'recurring',
+      mend_from, prefix .. 'damage') > 0
 end
 local ranked_more = false
 if has_rules then
   proceed_when_full()
-  ranked_more = lib.ranked.promote()
+  local cursor = call('GET', mend_from)
+  ranked_more = cursor and lib.mending.step(cursor)
+  ranked_more = lib.ranked.promote() or ranked_more
   ranked_more = lib.controls.ring_alarms() or ranked_more
   lib.ranked.commit()
   recurring_due = call('ZCOUNT', prefix .. 'recurring', '-inf', now * 1000) > 0
@@ -80,8 +83,10 @@ end
 commit()
 
 -- Reported only now, so that it holds up neither the settlements nor the other topics.
-if taking.foreign_key and not ids[1] then
-  return redis.error_reply(taking.foreign_key)
+local damage = has_rules and not ids[1] and not more and call('SPOP', prefix .. 'damage')
+if damage then
+  conclude()
+  return redis.error_reply('DAMAGE ' .. damage)
 end
 
 local sleep = false

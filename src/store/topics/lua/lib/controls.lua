@@ -4,8 +4,13 @@ local controls = {}
 local hash, alarms = prefix .. 'controls', prefix .. 'alarms'
 
 function controls.of(topic)
-  local paused, jobs, period, cap = cmsgpack.unpack(call('HGET', hash, topic) or '')
-  return { paused or false, jobs or 0, period or 0, cap or 0 }
+  local record = call('HGET', hash, topic)
+  local stored = record and { lib.records.read('bnnn', record) }
+  if stored and not stored[2] then
+    call('HDEL', hash, topic)
+    report('the controls of ' .. topic .. ' were damaged, and it now has none')
+  end
+  return stored and stored[2] and stored or { false, 0, 0, 0 }
 end
 
 function controls.set(topic, paused, jobs, period, cap)
@@ -28,7 +33,9 @@ local function room_in_rate(topic, jobs, period, wanted)
   local starts = prefix .. 'starts:' .. topic
   local room = jobs - call('LLEN', starts)
   for _, start in ipairs(room < wanted and call('LRANGE', starts, '0', wanted - room - 1) or {}) do
-    local free_at = (start + period) / 1000
+    -- A damaged entry holds nothing back.
+    start = tonumber(start) or 0
+    local free_at = start <= (now + 86400) * 1000 and (start + period) / 1000 or 0
     if free_at > now then
       if room == 0 then
         call('ZADD', alarms, free_at, topic)
@@ -50,7 +57,11 @@ function controls.allow(topic, wanted, will_hold)
   end
   if capped then
     lib.holds.commit()
-    wanted = math.min(wanted, cap - (tonumber(call('HGET', prefix .. 'reserved_counts', topic)) or 0))
+    local reserved = tonumber(call('HGET', prefix .. 'reserved_counts', topic)) or 0
+    if reserved >= cap and reserved > call('HLEN', prefix .. 'holds') then
+      report('the count of reserved jobs of ' .. topic .. ' was wrong, and is made anew')
+    end
+    wanted = math.min(wanted, cap - reserved)
   end
   if jobs > 0 and wanted > 0 then
     wanted = math.min(wanted, room_in_rate(topic, jobs, period, wanted))

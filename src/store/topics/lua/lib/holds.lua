@@ -6,14 +6,19 @@ local holds = {}
 local hash, held_bodies, leases = prefix .. 'holds', prefix .. 'held_bodies', prefix .. 'leases'
 local ended, reserved_changes = {}, {}
 
--- Ends a hold. The body goes into the hash `target`, or away when there is none.
+-- Ends a hold. The body goes into the hash `target`, or away when there is none. Returns true when
+-- it went there.
 function holds.finish(id, topic, body_key, capped, target)
   if target then
     proceed_when_full()
-    if body_key then
+    local body = not body_key and call('HGET', held_bodies, id)
+    if body then
+      call('HSET', target, 'body', body)
+    elseif body_key and call('HEXISTS', body_key, 'body') == 1 then
       call('RENAME', body_key, target)
     else
-      call('HSET', target, 'body', call('HGET', held_bodies, id))
+      report('the body of the reserved job ' .. id .. ' is gone')
+      target = nil
     end
   elseif body_key then
     call('UNLINK', body_key)
@@ -23,6 +28,7 @@ function holds.finish(id, topic, body_key, capped, target)
   if capped then
     lib.idle.expect(topic, 1)
   end
+  return target and true
 end
 
 function holds.commit_ended()

@@ -54,7 +54,7 @@ end
 
 -- Has the timekeeper look by `time`. `timekeeper` is that key's value, where the caller has read it.
 function idle.set_alarm(time, timekeeper)
-  local consumer, alarm = cmsgpack.unpack(timekeeper or call('GET', prefix .. 'timekeeper') or '')
+  local consumer, alarm = lib.records.read('sn', timekeeper or call('GET', prefix .. 'timekeeper'))
   if alarm and time < alarm then
     idle.appoint(consumer, math.max(time, now))
     wake(consumer)

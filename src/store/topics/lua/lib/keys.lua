@@ -12,11 +12,19 @@ function keys.owner(topic, key)
   return call('HGET', owners, name_of(topic, key))
 end
 
+function keys.is_alive(owner)
+  return call('HEXISTS', prefix .. 'holds', owner) == 1 or lib.ranked.record_of(owner) or call('HEXISTS', lingering, owner) == 1
+end
+
 -- Returns true when the job has the key, and otherwise puts it in the lane.
 function keys.claim(id, topic, key)
   local name = name_of(topic, key)
-  if call('HSETNX', owners, name, id) == 1 or call('HGET', owners, name) == id then
+  local owner = call('HSETNX', owners, name, id) == 1 and id or call('HGET', owners, name)
+  if owner == id then
     return true
+  elseif not keys.is_alive(owner) then
+    -- It may only be between two states in this script, so lib/mending.lua decides.
+    call('SET', mend_from, '0')
   end
   local place = string.format('%d', lib.ranked.next_place())
   call('ZADD', prefix .. 'lane:' .. name, place, id)
@@ -39,12 +47,13 @@ function keys.free(topic, key)
       return nil
     end
     call('ZREM', prefix .. 'behind:' .. topic, id)
-    local _, priority = cmsgpack.unpack(ranked.record_of(id) or '')
+    local _, priority = lib.records.ranked(ranked.record_of(id))
     if priority then
       call('HSET', owners, name, id)
       ranked.line_up(id, topic, priority, key, lib.waiting.tick(now))
       return priority
     end
+    lib.mending.salvage_ranked(id)
   end
 end
 
@@ -68,15 +77,17 @@ end
 
 -- The id of a key's owner, which may be such a run.
 function keys.id_in(owner)
-  return select(3, cmsgpack.unpack(call('HGET', lingering, owner) or '')) or owner
+  return select(3, lib.records.read('sss', call('HGET', lingering, owner))) or owner
 end
 
 function keys.stop_lingering(run)
-  local topic, key = cmsgpack.unpack(call('HGET', lingering, run) or '')
-  call('ZREM', prefix .. 'leases', run)
+  local topic, key = lib.records.read('sss', call('HGET', lingering, run))
+  local was_leased = call('ZREM', prefix .. 'leases', run) == 1
+  call('HDEL', lingering, run)
   if topic then
-    call('HDEL', lingering, run)
     keys.free(topic, key)
+  elseif was_leased then
+    report('a lease had no job')
   end
 end
 

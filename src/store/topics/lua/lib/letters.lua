@@ -38,7 +38,7 @@ end
 function letters.latest(id)
   local first = index_entry(id, 0, '')
   local entry = call('ZREVRANGEBYLEX', by_id, '[' .. index_entry(id, 1e11, ''), '[' .. first, 'LIMIT', '0', '1')[1]
-  return cmsgpack.unpack(string.sub(entry or '', #first + 1))
+  return lib.records.read('ss', string.sub(entry or '', #first + 1))
 end
 
 return letters

@@ -10,7 +10,7 @@ local function read(key, name, topic, time, stored_topic)
   local expiry = lib.lifetimes.expiry(key, fields[6])
   if not expiry or expiry > now * 1000 then
     time = time or tonumber(fields[8]) or false
-    return { name, topic, fields[3] or name, fields[2], tonumber(fields[4]) or 0, fields[5] or '', time, expiry, fields[7] or '' }
+    return { name, topic, fields[3] or name, fields[2], lib.records.attempts(fields[4]), fields[5] or '', time, expiry, fields[7] or '' }
   end
 end
 
@@ -21,12 +21,12 @@ function listing.plain(id, wanted, time)
 end
 
 function listing.ranked(id, wanted)
-  local topic, _, _, time = cmsgpack.unpack(call('HGET', prefix .. 'ranked_jobs', id) or '')
+  local topic, _, _, time = lib.records.ranked(call('HGET', prefix .. 'ranked_jobs', id))
   return topic and (wanted == '' or wanted == topic) and read(buckets .. id, id, topic, time > 0 and time, false)
 end
 
 function listing.held(id, wanted, lease_end)
-  local _, topic, attempts, _, body_key, last_error, options = cmsgpack.unpack(call('HGET', prefix .. 'holds', id) or '')
+  local _, topic, attempts, _, body_key, last_error, options = lib.records.hold(call('HGET', prefix .. 'holds', id))
   if topic and (wanted == '' or wanted == topic) then
     local body = body_key and call('HGET', body_key, 'body') or call('HGET', prefix .. 'held_bodies', id)
     return { id, topic, id, body or '', attempts, last_error or '', lease_end and lease_end / 1000 or false, false, options or '' }

@@ -7,7 +7,7 @@ return function(topic, limit, drain_plain)
   if ranked.promote() and call('HEXISTS', prefix .. 'ranked_counts', topic) == 1 then
     return true
   end
-  local next_plain, more = 0, false
+  local next_plain, more, read = 0, false, lib.records.ranked
   local function has_room()
     return #taking.ids < limit and not more and not taking.out_of_budget()
   end
@@ -19,9 +19,9 @@ return function(topic, limit, drain_plain)
       return (drain_plain(topic, limit))
     end
     local records, passed = call('HMGET', prefix .. 'ranked_jobs', unpack(ids)), 0
-    local lowest = select(2, cmsgpack.unpack(records[#ids] or '')) or 0
+    local lowest = select(2, read(records[#ids])) or 0
     for i, record in ipairs(records) do
-      local _, priority, key, time = cmsgpack.unpack(record or '')
+      local _, priority, key, time = read(record)
       local horizon = priority and (priority < 0 and math.huge or priority == 0 and time) or 0
       if horizon > next_plain then
         more, next_plain = drain_plain(topic, limit, horizon)
@@ -30,7 +30,9 @@ return function(topic, limit, drain_plain)
         break
       end
       passed, taking.looked_at = i, taking.looked_at + 1
-      if priority then
+      if not priority then
+        lib.mending.salvage_ranked(ids[i])
+      else
         ranked.forget(ids[i])
         local added = taking.add(ids[i], false, key)
         if not added and not topic_of(ids[i]) then

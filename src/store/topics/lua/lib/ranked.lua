@@ -57,10 +57,12 @@ function ranked.promote()
     if ids[1] then
       call('ZREMRANGEBYRANK', ranked_pool, '0', #ids - 1)
       for i, record in ipairs(call('HMGET', hash, unpack(ids))) do
-        local topic, priority, key, due = cmsgpack.unpack(record or '')
+        local topic, priority, key, due = lib.records.ranked(record)
         if topic then
           pool_changes[topic] = (pool_changes[topic] or 0) - 1
           fall_due(ids[i], topic, priority, key, due)
+        else
+          lib.mending.salvage_ranked(ids[i])
         end
       end
     end
@@ -95,9 +97,11 @@ end
 function ranked.unlist(id, keeps_key)
   ranked.promote()
   ranked.commit()
-  local topic, _, key, due = cmsgpack.unpack(ranked.record_of(id))
+  local topic, _, key, due = lib.records.ranked(ranked.record_of(id))
   local delayed = call('ZREM', ranked_pool, id) == 1
-  if delayed then
+  if not topic then
+    return lib.mending.salvage_ranked(id)
+  elseif delayed then
     pool_changes[topic] = (pool_changes[topic] or 0) - 1
   else
     call('ZREM', prefix .. 'ranked:' .. topic, id)
@@ -112,7 +116,7 @@ end
 function ranked.delete(id, has_expired)
   proceed_when_full()
   if has_expired then
-    add_to(prefix .. 'expired_counts', (cmsgpack.unpack(ranked.record_of(id))), 1)
+    add_to(prefix .. 'expired_counts', lib.records.ranked(ranked.record_of(id)) or '', 1)
   end
   return ranked.unlist(id, false)
 end
@@ -123,7 +127,7 @@ function ranked.first_ids(topic)
   local last = tonumber(call('ZRANGE', line, '-1', '-1', 'WITHSCORES')[2])
   return {
     last and call('ZRANGE', line, '0', '0')[1],
-    last and call('ZRANGEBYSCORE', line, last - last % PLACES, '+inf', 'LIMIT', '0', '1')[1],
+    last and call('ZRANGEBYSCORE', line, math.abs(last) < math.huge and last - last % PLACES or last, '+inf', 'LIMIT', '0', '1')[1],
     (call('ZRANGE', prefix .. 'behind:' .. topic, '0', '0')[1]),
   }
 end

@@ -10,9 +10,9 @@ end
 
 -- Jobs that expired in the pool are the ones that a topic's tally has too many of.
 local function adopt_recount()
-  local old, unattributed, same = call('HGETALL', delayed), number_in(expired, ''), true
+  local old, unattributed, same = call('HGETALL', delayed), lib.records.count(call('HGET', expired, '')), true
   for i = 1, #old, 2 do
-    local topic, surplus = old[i], old[i + 1] - number_in(recounted, old[i])
+    local topic, surplus = old[i], (tonumber(old[i + 1]) or 0) - number_in(recounted, old[i])
     same = same and surplus == 0
     local share = topic ~= '' and math.min(surplus, unattributed) or 0
     if share > 0 then
@@ -59,10 +59,11 @@ end
 
 -- Returns true when the tally can be trusted, and otherwise does one batch of the recount.
 return function()
-  local cursor, size = call('GET', recount), call('ZCARD', pool)
-  if cursor then
-    return continue_recount(cmsgpack.unpack(cursor))
+  local score, done = lib.records.read('nn', call('GET', recount))
+  if score then
+    return continue_recount(score, done)
   end
+  local size = call('ZCARD', pool)
   local trusted = size > BATCH and size == number_in(delayed, '') and call('EXISTS', drifted) == 0
   return trusted or continue_recount(-math.huge, 0)
 end

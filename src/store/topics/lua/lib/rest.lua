@@ -15,8 +15,7 @@ function rest.next_time()
 end
 
 local function may_keep_time()
-  local value = call('GET', prefix .. 'timekeeper')
-  return not value or cmsgpack.unpack(value) == session
+  return (lib.records.read('sn', call('GET', prefix .. 'timekeeper')) or session) == session
 end
 
 -- Returns the seconds that the timekeeper is to sleep, or false to every other consumer.

@@ -16,7 +16,7 @@ return function(count)
     local id, hold = ids[i], current[i]
     -- Jobs reserved together mostly have equal holds.
     if hold and hold ~= unpacked then
-      unpacked, held_by, topic, _, _, body_key, _, _, key, capped = hold, cmsgpack.unpack(hold)
+      unpacked, held_by, topic, _, _, body_key, _, _, key, capped = hold, lib.records.hold(hold)
     end
     results[i] = hold and held_by == token and not done[id]
     if not results[i] then

@@ -30,7 +30,7 @@ local function add(id, topic, key)
   local bucket = buckets .. id
   local size = expect_large and tonumber(try('HSTRLEN', bucket, 'body')) or 0
   local large = size > taking.large_body
-  local fields = try('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts', 'expires')
+  local fields = call('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts', 'expires')
   if fields[1] ~= topic or not (large or fields[2]) or fields[4] and lib.lifetimes.expire_if_past(bucket, fields[4]) then
     return false
   end
@@ -40,7 +40,7 @@ local function add(id, topic, key)
   expect_large = large or #fields[2] > taking.large_body
   if fields[3] or large or key then
     local rest = call('HMGET', bucket, 'failures', 'error', 'options')
-    local attempts, failures = (tonumber(fields[3]) or 0) + 1, tonumber(rest[1]) or 0
+    local attempts, failures = lib.records.attempts(fields[3]) + 1, lib.records.attempts(rest[1])
     details[#details + 1] = { count, attempts, failures, rest[2] or '', large and set_aside(bucket) or '', rest[3] or '', key = key }
   end
   return true
@@ -52,10 +52,9 @@ taking.add = add
 function taking.drain(topic, limit, horizon)
   local list, later = ready_lists .. topic, nil
   while #ids < limit and not later and not taking.out_of_budget() do
-    local line = try('LRANGE', list, string.format('-%d', math.min(limit - #ids, BATCH - taking.looked_at)), '-1')
+    local line = call('LRANGE', list, string.format('-%d', math.min(limit - #ids, BATCH - taking.looked_at)), '-1')
     local position = #line
     if position == 0 then
-      taking.foreign_key = line.err and line.err .. ': ' .. list or taking.foreign_key
       return nil
     end
     -- An id that is in the pool too was pushed again, for later.

@@ -83,18 +83,12 @@ function waiting.enqueue(side)
   local dated = (rawget(lib, 'ranked') or call('EXISTS', prefix .. 'ranked_jobs') == 1) and 1 or DATED
   local topics = {}
   for topic, ids in pairs(for_ready) do
-    if type(try(side, ready_lists .. topic, unpack(ids))) == 'number' then
-      for i = side == 'LPUSH' and #ids or 0, 1, -dated do
-        call('HSET', buckets .. ids[i], 'due', ready_times[ids[i]])
-      end
-      topics[#topics + 1] = topic
-      lib.idle.expect(topic, #ids)
-    else
-      -- Foreign data has the list's key. The jobs wait in the pool until it is gone.
-      for _, id in ipairs(ids) do
-        add_to_pool(id, topic, now + 60)
-      end
+    call(side, ready_lists .. topic, unpack(ids))
+    for i = side == 'LPUSH' and #ids or 0, 1, -dated do
+      call('HSET', buckets .. ids[i], 'due', ready_times[ids[i]])
     end
+    topics[#topics + 1] = topic
+    lib.idle.expect(topic, #ids)
   end
   for_ready = {}
   waiting.register(topics)
@@ -107,8 +101,8 @@ local function commit_tallies(recount)
     total = total + change
   end
   add_to(counts, '', total)
-  if recount then
-    local horizon = cmsgpack.unpack(recount)
+  local horizon = recount and lib.records.read('nn', recount)
+  if horizon then
     for i = 1, #pool_times, 3 do
       if pool_times[i + 1] < horizon then
         add_to(prefix .. 'recounted', pool_times[i], pool_times[i + 2])

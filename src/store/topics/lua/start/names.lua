@@ -3,6 +3,7 @@ local call, try = redis.call, redis.pcall
 local pool = KEYS[1]
 local prefix = string.sub(pool, 1, -9)
 local buckets, ready_lists = prefix .. 'job_bucket:', prefix .. 'ready_queue:'
+local mend_from = prefix .. 'mend_from'
 
 -- Entries that one script looks at: about a millisecond of work for each step of a job's life.
 local BATCH = 250
