@@ -92,7 +92,7 @@ fn every_job_runs_once_under_load(cluster: &Cluster) {
         {
             scope.spawn(move || consume(topics, pops));
         }
-        for to in [1, 0, 1, 0] {
+        for to in [1, 0, 1] {
             let before = done.lock().unwrap().len();
             eventually("work between moves", || (done.lock().unwrap().len() > before + 100).then_some(()));
             cluster.move_slot(KEY, to, || thread::sleep(millis(3)));

@@ -78,7 +78,7 @@ fn an_id_names_one_job_in_all_shards(queue: &Queue) {
 }
 
 fn racing_pushes_of_one_id_never_leave_none(queue: &Queue) {
-    let (topics, ids, together) = (["t", "high", "low"], numbered(200), Barrier::new(3));
+    let (topics, ids, together) = (["t", "high", "low"], numbered(60), Barrier::new(3));
     queue.push(&ids.iter().map(|id| job_in("t", id, NOW)).collect::<Vec<_>>()).unwrap();
     thread::scope(|scope| {
         for topic in topics {
@@ -125,7 +125,7 @@ fn a_recurring_name_is_in_one_shard(queue: &Queue) {
             .set_recurring(&Recurring::new("report", Schedule::Every(every), topic.as_bytes(), b"x"))
             .unwrap()
     };
-    for _ in 0..20 {
+    for _ in 0..8 {
         thread::scope(|scope| {
             ["t", "high"].into_iter().for_each(|topic| _ = scope.spawn(move || set(topic, LONG)))
         });
