@@ -70,7 +70,17 @@ fn a_cluster_and_a_sentinel_lead_to_primaries_with_the_same_tls_and_password() {
     let files = Certificates::make();
     let query = format!("{}&server_name=localhost", settings(&files).join("&"));
     let add_user = |redis: &RedisServer| {
-        redis.run::<()>(&["ACL", "SETUSER", "app", "on", ">secret", "~delayer:*", "+@all", "-@dangerous"])
+        redis.run::<()>(&[
+            "ACL",
+            "SETUSER",
+            "app",
+            "on",
+            ">secret",
+            "~delayer:*",
+            "+@all",
+            "-@dangerous",
+            "+cluster|slots",
+        ])
     };
 
     let (node, port) = secure(&files, &["--cluster-enabled", "yes", "--tls-cluster", "yes"]);
