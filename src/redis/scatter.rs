@@ -11,7 +11,7 @@ use crate::Result;
 
 impl Pool {
     /// Runs plain reading commands, each on the primary of its slot, in one round trip. The reply is
-    /// none for a command whose keys are now on two nodes, which a command with one key never is.
+    /// none for a command whose keys are now on two nodes, or whose key has foreign data.
     pub fn scatter(&self, commands: &[(u16, Cmd)]) -> Result<Vec<Option<Value>>> {
         let nodes = self.nodes.as_ref().expect("only a Cluster has slots");
         nodes.discover()?;
@@ -61,7 +61,7 @@ fn scatter(nodes: &Nodes, commands: &[(u16, Cmd)]) -> Result<Vec<Option<Value>>>
 /// Follows a key that has left a moving slot's old node. A key that is on neither node does not exist.
 fn resolve(nodes: &Nodes, node: &Node, command: &Cmd, reply: Value) -> Result<Option<Value>> {
     let Value::ServerError(error) = reply else { return Ok(Some(reply)) };
-    if error.code() == "TRYAGAIN" {
+    if has_no_answer(&error) {
         return Ok(None);
     }
     let Some(target) = new_node(node, &error) else { return Err(refusal(node, &error)) };
@@ -72,10 +72,14 @@ fn resolve(nodes: &Nodes, node: &Node, command: &Cmd, reply: Value) -> Result<Op
     });
     let mut replies = asked.inspect_err(|_| nodes.lose(&target))?;
     match first_error(&replies) {
-        Some(error) if error.code() == "TRYAGAIN" => Ok(None),
+        Some(error) if has_no_answer(error) => Ok(None),
         Some(error) => Err(refusal(&target, error)),
         None => Ok(replies.pop()),
     }
+}
+
+fn has_no_answer(error: &ServerError) -> bool {
+    matches!(error.code(), "TRYAGAIN" | "WRONGTYPE")
 }
 
 /// Reads `ASK slot host:port`.

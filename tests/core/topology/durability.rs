@@ -1,6 +1,7 @@
 //! Pushes that wait for replicas, or for the append-only file.
 
 use std::collections::HashSet;
+use std::io::Write;
 
 use delayer::ErrorKind;
 use delayer_testkit::{Cut, Proxy, RedisServer, Sentinels};
@@ -61,9 +62,10 @@ fn a_push_waits_for_the_append_only_file_or_is_refused_unwritten() {
     assert_eq!(without.run::<u64>(&["DBSIZE"]), 0);
 
     if without.run::<Vec<redis::Value>>(&["COMMAND", "INFO", "WAITAOF"]) == [redis::Value::Nil] {
-        return eprintln!(
-            "SKIPPED: waiting for the file needs DELAYER_REDIS_SERVER to name Redis 7.2 or later"
-        );
+        // Past the harness, which hides what a passing test prints.
+        let notice =
+            "SKIPPED wait_aof on a server that has it: set DELAYER_REDIS_SERVER to Redis 7.2 or later\n";
+        return std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     let redis = RedisServer::start(&["--appendonly", "yes", "--appendfsync", "no"]);
     let url = |timeout| format!("{}?wait_aof=1&timeout={timeout}", redis.url());

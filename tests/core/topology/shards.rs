@@ -27,6 +27,7 @@ fn a_cluster_is_one_store() {
     }
     a_consumer_is_woken_by_each_shard(&cluster);
     a_pop_that_may_have_run_is_not_given_up(&cluster);
+    foreign_data_in_one_shard_stops_no_other(&cluster);
     wrong_urls_are_named(&cluster);
     a_dead_primary_stops_only_its_own_topics(&mut cluster);
 }
@@ -200,6 +201,13 @@ fn a_pop_that_may_have_run_is_not_given_up(cluster: &Cluster) {
         });
         assert_eq!(pop_from(&queue, &["t", "low"], 1, NOW), ["x"]);
     });
+}
+
+fn foreign_data_in_one_shard_stops_no_other(cluster: &Cluster) {
+    let queue = open(&format!("{}?key_prefix=foreign:", cluster.url()));
+    cluster.nodes[cluster.owner("{265}")].run::<()>(&["SET", "foreign:delayer:{265}:holds", "text"]);
+    push_to(&queue, "low", "x", NOW);
+    assert_eq!(queue.remove(b"", &[b"x"]).unwrap(), [true]);
 }
 
 fn wrong_urls_are_named(cluster: &Cluster) {
