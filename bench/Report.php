@@ -24,7 +24,7 @@ final class Report
             self::row($what, self::number(self::median($ours)), "{$peer}: ABSENT", '', '', ...$more);
             return;
         }
-        $ratio = self::median(array_map(fn ($a, $b) => $a / $b, $ours, $theirs));
+        $ratio = self::ratio($ours, $theirs);
         self::row(
             $what,
             self::number(self::median($ours)),
@@ -33,6 +33,12 @@ final class Report
             $target === null ? '' : self::verdict("{$target}×", $ratio >= $target),
             ...$more
         );
+    }
+
+    /** The median of each round's ratio. */
+    public static function ratio(array $ours, array $theirs): float
+    {
+        return self::median(array_map(fn ($a, $b) => $a / $b, $ours, $theirs));
     }
 
     public static function verdict(string $target, bool $met): string
