@@ -1,6 +1,6 @@
 //! Commands and replies, apart from any I/O.
 
-use redis::{Cmd, Value};
+use redis::{Arg, Cmd, Value};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -51,12 +51,13 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn plain<'c>(commands: impl IntoIterator<Item = &'c Cmd>) -> Self {
-        let mut request = Self { packed: Vec::new(), replies: 0, script: None };
-        for command in commands {
-            command.write_packed_command(&mut request.packed);
-            request.replies += 1;
-        }
-        request
+        let commands: Vec<_> = commands.into_iter().collect();
+        // Growing after a large body would copy it again. An argument's framing takes under 20 bytes.
+        let room = |argument| 20 + if let Arg::Simple(bytes) = argument { <[u8]>::len(bytes) } else { 0 };
+        let mut packed =
+            Vec::with_capacity(commands.iter().flat_map(|command| command.args_iter()).map(room).sum());
+        commands.iter().for_each(|command| command.write_packed_command(&mut packed));
+        Self { packed, replies: commands.len(), script: None }
     }
 
     pub fn script<'c>(script: &'a Script, commands: impl IntoIterator<Item = &'c Cmd>) -> Self {
