@@ -9,6 +9,12 @@ const queues = Array.from({ length: terms.topics }, (_, n) => new Queue(`t${n}`,
 const padding = randomBytes(terms.bytes).toString('base64');
 const body = (n) => `${n} ${padding}`.slice(0, terms.bytes);
 const opts = { delay: terms.delay * 1000, removeOnComplete: true };
+const optsOf = {
+  // An id of the caller's is the cheapest way that it has to be unique.
+  unique: (n) => ({ ...opts, jobId: `j${n}` }),
+  priority: (n) => ({ ...opts, priority: 1 + (n % 10) }),
+  retry: () => ({ ...opts, attempts: 2, backoff: { type: 'fixed', delay: 0 } }),
+}[terms.feature] ?? (() => opts);
 const now = () => performance.timeOrigin + performance.now();
 
 async function rate(work) {
@@ -18,24 +24,24 @@ async function rate(work) {
 }
 
 async function push() {
-  for (let n = 0; n < terms.jobs; n++) await queues[n % queues.length].add('job', body(n), opts);
+  for (let n = 0; n < terms.jobs; n++) await queues[n % queues.length].add('job', body(n), optsOf(n));
 }
 
-async function pushMany() {
+async function pushMany(keep = () => {}) {
   for (let first = 0; first < terms.jobs; first += terms.batch) {
-    const jobs = Array.from({ length: terms.batch }, (_, n) => ({ name: 'job', data: body(first + n), opts }));
-    await queues[(first / terms.batch) % queues.length].addBulk(jobs);
+    const jobs = Array.from({ length: terms.batch }, (_, n) => ({ name: 'job', data: body(first + n), opts: optsOf(first + n) }));
+    keep(await queues[(first / terms.batch) % queues.length].addBulk(jobs));
   }
 }
 
 /** Connects workers, and returns a function that runs them until every job has come once. */
-async function workers(concurrency, see = () => {}) {
+async function workers(concurrency, see = () => {}, name = (job) => parseInt(job.data)) {
   const seen = new Set();
   const done = {};
   done.promise = new Promise((resolve, reject) => Object.assign(done, { resolve, reject }));
   const handle = async (job) => {
     see(job);
-    const n = parseInt(job.data);
+    const n = name(job);
     if (seen.has(n)) done.reject(new Error('a job came twice'));
     if (seen.add(n).size === terms.jobs) done.resolve();
   };
@@ -47,10 +53,22 @@ async function workers(concurrency, see = () => {}) {
   };
 }
 
-async function consume(concurrency) {
+async function consume(concurrency, see) {
   await pushMany();
   await sleep(20);
-  return rate(await workers(concurrency));
+  return rate(await workers(concurrency, see));
+}
+
+async function forEachStored(call) {
+  const jobs = [];
+  await pushMany((batch) => jobs.push(...batch));
+  return rate(async () => {
+    for (const job of jobs) await call(job);
+  });
+}
+
+async function setRecurring(count, schedule) {
+  for (let n = 0; n < count; n++) await queues[0].upsertJobScheduler(`r${n}`, schedule, { data: body(n), opts: { removeOnComplete: true } });
 }
 
 const tasks = {
@@ -59,6 +77,18 @@ const tasks = {
   work: () => consume(1),
   reserve: () => consume(1),
   workMany: () => consume(64),
+  pushIgnored: () => pushMany().then(() => rate(push)),
+  find: () => forEachStored(({ id }) => Promise.all([queues[0].getJob(id), queues[0].getJobState(id)])),
+  reschedule: () => forEachStored((job) => job.changeDelay(2000 * terms.delay)),
+  failOnce: () => consume(1, (job) => {
+    if (job.attemptsMade === 0) throw new Error('once');
+  }),
+  setRecurring: () => rate(() => setRecurring(terms.jobs, { pattern: '0 3 * * *', tz: 'UTC' })),
+  async workRecurring() {
+    await setRecurring(terms.schedules, { every: 100 });
+    await sleep(100);
+    return rate(await workers(1, undefined, (job) => job.id));
+  },
   async scatter() {
     for (let n = 0; n < terms.jobs; n++) {
       const delay = 200 + ((n * 7919) % 3000);
@@ -75,4 +105,6 @@ const tasks = {
 };
 
 await Promise.all(queues.map((queue) => queue.waitUntilReady()));
+if (terms.feature === 'rate') await queues[0].setGlobalRateLimit(1_000_000, 1000);
+if (terms.feature === 'cap') await queues[0].setGlobalConcurrency(100);
 process.stdout.write(JSON.stringify(await tasks[task]()), () => process.exit(0));

@@ -38,6 +38,18 @@ $message = fn ($n) => new Message([
     'topic' => $topics[$n % count($topics)],
     'body' => str_pad($n, 8) . $padding,
 ]);
+$options = match ($terms->feature ?? null) {
+    'unique' => fn () => ['unique' => true],
+    'priority' => fn ($n) => ['priority' => 1 + $n % 10],
+    'key' => fn ($n) => ['key' => $n % 1000],
+    'retry' => fn () => ['tries' => 2, 'backoff' => [0]],
+    default => null,
+};
+match ($terms->feature ?? null) {
+    'rate' => $client->setRateLimit('t0', 1_000_000),
+    'cap' => $client->setConcurrency('t0', 100),
+    default => null,
+};
 $seen = str_repeat('0', $terms->jobs);
 $arrived = function (string $body) use (&$seen) {
     $seen[(int) $body] = $seen[(int) $body] === '0' ? '1' : throw new Exception('a job came twice');
@@ -47,14 +59,15 @@ $rate = function (callable $work) use ($terms) {
     $work();
     return $terms->jobs / ((hrtime(true) - $started) / 1e9);
 };
-$push = function () use ($numbers, $client, $message, $terms) {
+$push = function () use ($numbers, $client, $message, $options, $terms) {
     foreach ($numbers as $n) {
-        $client->push($message($n), $terms->delay) || throw new Exception('a job was not stored');
+        $client->push($message($n), $terms->delay, 604800, $options ? $options($n) : []) || throw new Exception('a job was not stored');
     }
 };
-$pushMany = function () use ($numbers, $client, $message, $terms) {
+$pushMany = function () use ($numbers, $client, $message, $options, $terms) {
+    $entry = $options ? fn ($n) => [$message($n), $options($n)] : $message;
     foreach (array_chunk($numbers, $terms->batch) as $batch) {
-        $stored = $client->pushMany(array_map($message, $batch), $terms->delay);
+        $stored = $client->pushMany(array_map($entry, $batch), $terms->delay);
         $stored === count($batch) || throw new Exception('a job was not stored');
     }
 };
@@ -80,6 +93,11 @@ $consumeEach = fn (callable $takeOne) => $consume(function () use ($takeOne) {
         continue;
     }
 });
+$forEach = fn (callable $call) => $rate(fn () => array_map(fn ($n) => $call($n) || throw new Exception('a call failed'), $numbers));
+$forEachStored = function (callable $call) use ($pushMany, $forEach) {
+    $pushMany();
+    return $forEach($call);
+};
 $resident = fn () => explode(' ', file_get_contents('/proc/self/statm'))[1] * 4096;
 
 $tasks = [
@@ -103,6 +121,22 @@ $tasks = [
         return $consume(fn () => $worker->run($topics, fn ($job) => $arrived($job->getRawBody())));
     },
     'workMany' => fn () => $consumeEach($workMany),
+    'pushIgnored' => fn () => $forEachStored(fn ($n) => !$client->push($message($n), $terms->delay, 604800, $options($n))),
+    'find' => fn () => $forEachStored(fn ($n) => $client->find($message($n)->id)['state'] === 'delayed'),
+    'reschedule' => fn () => $forEachStored(fn ($n) => $client->reschedule($message($n)->id, 2 * $terms->delay)),
+    'failOnce' => function () use ($client, $consume, $topics, $arrived) {
+        $worker = new Worker($client, ['stop_when_empty' => true, 'on_error' => fn () => null]);
+        $handler = fn ($job) => $job->attempts() > 1 ? $arrived($job->getRawBody()) : throw new Exception('once');
+        return $consume(fn () => $worker->run($topics, $handler));
+    },
+    'setRecurring' => fn () => $forEach(fn ($n) => $client->setRecurring("r{$n}", '0 3 * * *', 't0', $message($n)->body)),
+    'workRecurring' => function () use ($client, $rate, $terms, $message) {
+        array_map(fn ($n) => $client->setRecurring("r{$n}", 0.1, 't0', $message($n)->body), range(1, $terms->schedules));
+        usleep(100_000);
+        [$ids, $worker] = [new ArrayObject(), new Worker($client, ['max_jobs' => $terms->jobs])];
+        $result = $rate(fn () => $worker->run('t0', fn ($job) => $ids[$job->getJobId()] = true));
+        return count($ids) === $terms->jobs ? $result : throw new Exception('an occurrence came twice');
+    },
     'drain' => function () use ($workMany, $resident, $terms) {
         [$done, $started] = [$workMany(60), microtime(true)];
         for ($before = null; $count = $workMany(); $done += $count) {
