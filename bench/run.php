@@ -9,7 +9,7 @@ spl_autoload_register(function ($class) {
     }
 });
 
-$suites = ['throughput', 'sizes', 'lateness', 'scale', 'cluster', 'think', 'go', 'server'];
+$suites = array_map(fn ($file) => strtolower(basename($file, '.php')), glob(__DIR__ . '/Suite/*.php'));
 foreach (array_slice($argv, 1) ?: $suites as $name) {
     in_array($name, $suites) || exit("The suites are: " . implode(', ', $suites) . "\n");
     $class = 'Delayer\\Bench\\Suite\\' . ucfirst($name);

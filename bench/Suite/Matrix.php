@@ -12,6 +12,7 @@ final class Matrix
 {
     private const DOORS = ['Go', 'C', 'HTTP', 'CLI'];
     private const PEERS = ['push' => ['original', 'BullMQ'], 'pop' => ['original'], 'remove' => ['original', 'BullMQ']];
+    private const OPCACHE = ['-d', 'zend_extension=opcache'];
     private const FLOW = ['push', 'pop', 'work', 'pushMany', 'workMany'];
     private const SHAPES = [
         '100 B' => [self::FLOW, []],
@@ -51,7 +52,8 @@ final class Matrix
 
     private function row(string $what, string $task, array $terms): void
     {
-        [$peers, $measurements] = [self::PEERS[$task] ?? ['BullMQ'], []];
+        // The original client would ignore the options.
+        [$peers, $measurements] = [$terms['feature'] ? ['BullMQ'] : self::PEERS[$task] ?? ['BullMQ'], []];
         foreach ([...$peers, 'Delayer'] as $contender) {
             $measurements[$contender] = fn () => $this->arena->measure($contender, $task, $terms);
         }
@@ -74,7 +76,7 @@ final class Matrix
     private function requests(): void
     {
         Report::table('Calls a second, one a request under FPM', 'Delayer', 'Peer', 'Ratio', 'Target');
-        $pools = ['ours' => new Fpm(['opcache', 'delayer']), 'theirs' => new Fpm(['opcache', 'redis'])];
+        $pools = ['ours' => new Fpm(['delayer'], self::OPCACHE), 'theirs' => new Fpm(['redis'], self::OPCACHE)];
         foreach (['100 B' => 100, '4 KiB' => 4096, '256 KiB' => 262_144] as $size => $bytes) {
             foreach (['push', 'pop'] as $task) {
                 $measure = fn ($pool) => fn () => $this->request($pool, $task, ['jobs' => 100, 'bytes' => $bytes] + self::terms());

@@ -80,6 +80,7 @@ const tasks = {
   pushIgnored: () => pushMany().then(() => rate(push)),
   find: () => forEachStored(({ id }) => Promise.all([queues[0].getJob(id), queues[0].getJobState(id)])),
   reschedule: () => forEachStored((job) => job.changeDelay(2000 * terms.delay)),
+  remove: () => forEachStored(({ id }) => queues[0].remove(id)),
   failOnce: () => consume(1, (job) => {
     if (job.attemptsMade === 0) throw new Error('once');
   }),

@@ -2,32 +2,12 @@
 
 // One task, through Delayer or, where the extension is not loaded, through the original client.
 
-use Delayer\Client;
 use Delayer\Message;
 use Delayer\Worker;
 
 [$task, $terms] = [$argv[1], json_decode($argv[2])];
 $isOurs = extension_loaded('delayer');
-if ($isOurs) {
-    $client = new Client(['url' => $terms->url ?? null, 'port' => $terms->port, 'busy_wait' => $terms->busy_wait ?? true]);
-} else {
-    error_reporting(E_ALL & ~E_DEPRECATED);
-    require getenv('DELAYER_ORIGINAL_CLIENT') . '/src/Client.php';
-    require getenv('DELAYER_ORIGINAL_CLIENT') . '/src/Message.php';
-    // The original's constructor fails on a Redis with no password.
-    $client = new class (['port' => $terms->port]) extends Client {
-        protected function connect()
-        {
-            $this->_driver->connect($this->host, $this->port);
-        }
-
-        public function promote(string $id, string $topic)
-        {
-            $this->_driver->zRem(self::KEY_JOB_POOL, $id);
-            $this->_driver->lPush(self::PREFIX_READY_QUEUE . $topic, $id);
-        }
-    };
-}
+$client = (require __DIR__ . '/client.php')($terms);
 
 $numbers = range(0, $terms->jobs - 1);
 $topics = array_map(fn ($n) => "t{$n}", range(0, max($terms->topics, 1) - 1));
@@ -94,8 +74,8 @@ $consumeEach = fn (callable $takeOne) => $consume(function () use ($takeOne) {
     }
 });
 $forEach = fn (callable $call) => $rate(fn () => array_map(fn ($n) => $call($n) || throw new Exception('a call failed'), $numbers));
-$forEachStored = function (callable $call) use ($pushMany, $forEach) {
-    $pushMany();
+$forEachStored = function (callable $call) use ($isOurs, $push, $pushMany, $forEach) {
+    $isOurs ? $pushMany() : $push();
     return $forEach($call);
 };
 $resident = fn () => explode(' ', file_get_contents('/proc/self/statm'))[1] * 4096;
@@ -124,6 +104,7 @@ $tasks = [
     'pushIgnored' => fn () => $forEachStored(fn ($n) => !$client->push($message($n), $terms->delay, 604800, $options($n))),
     'find' => fn () => $forEachStored(fn ($n) => $client->find($message($n)->id)['state'] === 'delayed'),
     'reschedule' => fn () => $forEachStored(fn ($n) => $client->reschedule($message($n)->id, 2 * $terms->delay)),
+    'remove' => fn () => $forEachStored(fn ($n) => $client->remove($message($n)->id)),
     'failOnce' => function () use ($client, $consume, $topics, $arrived) {
         $worker = new Worker($client, ['stop_when_empty' => true, 'on_error' => fn () => null]);
         $handler = fn ($job) => $job->attempts() > 1 ? $arrived($job->getRawBody()) : throw new Exception('once');
