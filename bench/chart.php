@@ -2,7 +2,8 @@
 
 // Draws, as SVG, every row of a Markdown page that has a ratio and a target for it.
 
-preg_match_all('/^#+ (.*)$|^\| (.+?) \| [\d,.]+ \| (.+?) [\d,.]+ \| ([\d.]+)× \| ([\d.]+)×/mu', file_get_contents($argv[1]), $lines, PREG_SET_ORDER);
+$headingOrRow = '/^#+ (.*)$|^\| (.+?) \| [\d,.]+ \| (.+?) [\d,.]+ \| ([\d.]+)× \| ([\d.]+)×/mu';
+preg_match_all($headingOrRow, file_get_contents($argv[1]), $lines, PREG_SET_ORDER);
 [$left, $top, $step, $width] = [430, 34, 20, 900];
 // A logarithmic scale, from half to 512.
 $x = fn (float $ratio) => round($left + 42 * log(max(2 * $ratio, 1), 2), 1);
