@@ -57,6 +57,8 @@ export const chinese = {
   'Oldest ready': '最长等待',
   'Jobs/s': '任务/秒',
   ' jobs/s': ' 个/秒',
+  '{0} was read {1}': '{0} 的数据读取于 {1}',
+  'This kind of queue does not record it.': '此类队列不记录该指标。',
   Throughput: '吞吐量',
   Failures: '失败',
   Lateness: '滞后',

@@ -11,7 +11,7 @@ import { jobsPage } from './pages/jobs.js';
 import { limitsPage } from './pages/limits.js';
 import { overviewPage } from './pages/overview.js';
 import { recurringPage } from './pages/recurring.js';
-import { banner, iconButton, searchForm } from './parts/basics.js';
+import { banner, iconButton, searchForm, withCode } from './parts/basics.js';
 import { icon } from './parts/icons.js';
 
 /** @type {Record<string, (query: Record<string, string>) => Page>} */
@@ -72,7 +72,7 @@ function gate() {
   return h('form.card.stack.gate', { onsubmit }, h('div.brand', null, brand()),
     h('label.field', null, h('span', null, t('API token')),
       h('input', { name: 'token', type: 'password', required: true, autofocus: true, autocomplete: 'current-password' })),
-    h('small', null, t('Run `delayer dashboard` on the server for a link that signs you in.')),
+    h('small', null, withCode(t('Run `delayer dashboard` on the server for a link that signs you in.'))),
     app.outage && banner('failure', t('That token was not accepted.')),
     h('button.primary', null, t('Sign in')));
 }

@@ -9,6 +9,8 @@ interface Queue extends Record<State, number> {
   store: string;
   name: string;
   lateness: number | null;
+  done: number | null;
+  failed: number | null;
   done_rate: number | null;
   failed_rate: number | null;
   controls: Controls | null;

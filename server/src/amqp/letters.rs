@@ -65,12 +65,15 @@ pub async fn browse(
 fn listed(Delivery { properties, data, .. }: &Delivery) -> Listed {
     let job = message::job(properties, Vec::new(), [].into(), [].into());
     let id = properties.message_id().as_ref().map_or_else(Vec::new, |id| id.as_str().into());
+    let (attempts, time) = message::epitaph(properties);
     Listed {
         // Publishers may give one id to many messages.
         key: digest(&SHA256, &[&id[..], b"\0", data].concat()).as_ref()[..16].to_vec(),
         id,
         body: data.clone(),
         error: job.last_error,
+        attempts,
+        time,
         ..Listed::default()
     }
 }

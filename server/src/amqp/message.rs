@@ -1,6 +1,7 @@
 //! A message as a job. Its history travels in headers, so any instance can take over a retry.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use delayer::{Job, limits, random_id};
 use lapin::BasicProperties;
@@ -8,6 +9,9 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 
 const FAILURES: &str = "x-delayer-failures";
 const ERROR: &str = "x-delayer-error";
+/// Of a dead letter: its runs, and when it died in Unix milliseconds.
+const ATTEMPTS: &str = "x-delayer-attempts";
+const DIED: &str = "x-delayer-died";
 
 pub fn job(properties: &BasicProperties, body: Vec<u8>, topic: Arc<[u8]>, token: Arc<[u8]>) -> Job {
     let header = |name| properties.headers().as_ref()?.inner().get(name);
@@ -24,6 +28,24 @@ pub fn job(properties: &BasicProperties, body: Vec<u8>, topic: Arc<[u8]>, token:
         options: Default::default(),
         token,
     }
+}
+
+/// The properties of the dead letter of `job`. Without its failures, it has all its tries again when moved back.
+pub fn letter(original: &BasicProperties, job: &Job, error: &str) -> BasicProperties {
+    let letter = copy(original, job, 0, Some(error));
+    let mut headers = letter.headers().clone().unwrap_or_default();
+    let died = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+    headers.insert(ATTEMPTS.into(), AMQPValue::LongLongInt(job.attempts.into()));
+    headers.insert(DIED.into(), AMQPValue::LongLongInt(died));
+    letter.with_headers(headers)
+}
+
+/// A dead letter's attempts and time of death, if it has them.
+pub fn epitaph(properties: &BasicProperties) -> (u32, Option<SystemTime>) {
+    let number =
+        |name| u64::try_from(properties.headers().as_ref()?.inner().get(name)?.as_long_long_int()?).ok();
+    let died = number(DIED).and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
+    (number(ATTEMPTS).unwrap_or(0) as u32, died)
 }
 
 /// Whether its queue counts deliveries, and this is not the first.

@@ -173,11 +173,13 @@ impl Subscription {
                 Step::Retry(due, error) => {
                     (Some(due.delay()), job.failures.saturating_add(1), Some(&**error))
                 }
-                // Without its count, a dead letter that is moved back has all its tries again.
                 Step::Bury(error) => (None, 0, Some(&**error)),
             };
             let queue = self.side_queue(pause, &mut declared).await?;
-            let properties = message::copy(&lock(&self.inbox).unacknowledged[&tag], job, failures, error);
+            let properties = match (step, &lock(&self.inbox).unacknowledged[&tag]) {
+                (Step::Bury(error), original) => message::letter(original, job, error),
+                (_, original) => message::copy(original, job, failures, error),
+            };
             receipts.push(self.link.publish("", &queue, &job.body, properties).await?.stored());
             done.push(tag);
         }

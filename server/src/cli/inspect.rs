@@ -92,7 +92,7 @@ impl Find {
         errors.iter().for_each(|error| eprintln!("delayer: {error}"));
         jobs.iter().try_for_each(|job| output.one(job, in_full(job)))?;
         if jobs.is_empty() && errors.is_empty() {
-            eprintln!("delayer: no job has that id; `delayer jobs QUEUE --contains TEXT` searches bodies");
+            eprintln!("delayer: no job has that id. In a large Redis, name a think-queue queue with --queue");
             return Ok(NOTHING.into());
         }
         Ok(if jobs.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -175,7 +175,12 @@ impl Export {
         let all = || shelf.discover(Duration::MAX).and_then(|_| shelf.names());
         let mut queues = if named.is_empty() { all()? } else { named.clone() };
 
-        let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &self.output {
+        // An export that fails must not take the place of an earlier one.
+        let draft = self.output.as_ref().map(|file| {
+            let is_special = file.symlink_metadata().is_ok_and(|found| !found.is_file());
+            if is_special { file.clone() } else { file.with_added_extension("partial") }
+        });
+        let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &draft {
             Some(file) => {
                 Box::new(File::create(file).with_context(|| format!("cannot write {}", file.display()))?)
             }
@@ -205,6 +210,10 @@ impl Export {
             }
         }
         out.flush()?;
+        draft
+            .zip(self.output.as_ref())
+            .filter(|(draft, file)| draft != *file)
+            .map_or(Ok(()), |(draft, file)| std::fs::rename(draft, file))?;
         progress.finish_and_clear();
         eprintln!("{} jobs exported from {}", progress.position(), shelf.name);
         Ok(ExitCode::SUCCESS)

@@ -125,6 +125,7 @@ pub fn run() -> Result<ExitCode> {
         return say(String::from_utf8(script)?);
     }
     let config = Arc::new(Config::load(arguments.configuration.as_deref())?);
+    let printed = |value: &Value| if arguments.json { value.to_string() } else { format!("{value:#}") };
     match &arguments.command {
         Some(Command::Start) => say(manage(&arguments, &config, "start")?),
         Some(Command::Stop) => say(manage(&arguments, &config, "stop")?),
@@ -133,12 +134,12 @@ pub fn run() -> Result<ExitCode> {
             Some(running) => say(running),
             None => say("not running").map(|_| NOTHING.into()),
         },
-        Some(Command::Check) => say(format!("{:#}", summary(&config))),
+        Some(Command::Check) => say(printed(&summary(&config))),
         Some(Command::Dashboard) => say(dashboard_link(&config)?),
         Some(Command::Work(work)) => work::run(work, config, arguments.json),
         // As text, so that a refusal keeps the exit status 1 that scripts know.
         Some(Command::Queue(command)) => match queue(&Queues::new(config), command) {
-            Ok(queues) => say(format!("{queues:#}")),
+            Ok(queues) => say(printed(&queues)),
             Err(refusal) => bail!("{refusal}"),
         },
         Some(Command::Smc { action, query }) => match smc_route(&arguments, config, action, query) {

@@ -23,10 +23,13 @@ pub struct History {
 }
 
 impl History {
-    pub fn record<'a>(&mut self, new: &Sample, latest: impl Iterator<Item = &'a Sample>) {
+    pub fn record(&mut self, new: &Sample, latest: Vec<&Sample>) {
         let now = time::unix_seconds(new.time);
-        add(&mut self.all, now, latest.flat_map(|sample| &sample.queues));
-        for queue in &new.queues {
+        // A first sample would show as a standstill.
+        if !latest.iter().any(|sample| sample.is_first) {
+            add(&mut self.all, now, latest.iter().flat_map(|sample| &sample.queues));
+        }
+        for queue in new.queues.iter().filter(|_| !new.is_first) {
             add(
                 self.queues.entry((queue.row.store.clone(), queue.row.name.clone())).or_default(),
                 now,

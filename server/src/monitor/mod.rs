@@ -115,17 +115,19 @@ impl Monitor {
             let sample = Sample::take(&self.desk, shelf, previous.as_deref()).map(Arc::new);
             state = lock(&self.state);
             let State { watches, history, .. } = &mut *state;
-            let rest = if sample.is_ok() { started.elapsed() * REST_FACTOR } else { Duration::ZERO };
+            // A failure or a first sample says little about the cost of the next.
+            let rest = if sample.is_ok() && previous.is_some() {
+                started.elapsed() * REST_FACTOR
+            } else {
+                Duration::ZERO
+            };
             let watch = &mut watches[index];
             (watch.looked, watch.looking_since) = (Some((Instant::now(), rest)), None);
             watch.error = sample.as_ref().err().map(ToString::to_string);
             if let Ok(sample) = sample {
                 watch.sample = Some(sample.clone());
                 let working = watches.iter().filter(|watch| watch.error.is_none());
-                // A first sample has no rates, and would show as a standstill.
-                if previous.is_some() {
-                    history.record(&sample, working.filter_map(|watch| watch.sample.as_deref()));
-                }
+                history.record(&sample, working.filter_map(|watch| watch.sample.as_deref()).collect());
             }
             self.changed.notify_all();
         }

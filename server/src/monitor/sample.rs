@@ -11,9 +11,12 @@ pub const MINUTES: usize = 60;
 pub const UPCOMING: usize = 5;
 /// What each sample spends on the search for other programs' queues.
 const DISCOVERY: Duration = Duration::from_millis(5);
+const FIRST_DISCOVERY: Duration = Duration::from_millis(150);
 
 pub struct Sample {
     pub time: SystemTime,
+    /// It then has no rates.
+    pub is_first: bool,
     pub queues: Vec<Reading>,
     /// Jobs that fall due in each of the coming minutes.
     pub minutes: Vec<u64>,
@@ -23,7 +26,7 @@ pub struct Sample {
 impl Sample {
     pub fn take(desk: &Desk, shelf: &Shelf, previous: Option<&Self>) -> Result<Self> {
         // A user who may not SCAN still sees the queues that are known without it.
-        let _ = shelf.discover(DISCOVERY);
+        let _ = shelf.discover(if previous.is_some() { DISCOVERY } else { FIRST_DISCOVERY });
         if shelf.kind == Kind::Topics {
             consumed_topics(desk).for_each(|topic| shelf.remember(topic.into()));
         }
@@ -40,6 +43,7 @@ impl Sample {
             previous.map_or((&[][..], None), |it| (&it.queues, time.duration_since(it.time).ok()));
         Ok(Self {
             time,
+            is_first: previous.is_none(),
             queues: Reading::since(earlier, elapsed.unwrap_or_default(), rows),
             minutes,
             upcoming,

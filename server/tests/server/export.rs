@@ -53,12 +53,15 @@ fn jobs_keep_their_due_times_options_and_bytes_from_one_redis_to_a_cluster() {
 
 #[test]
 fn think_jobs_move_from_redis_to_a_table_and_equal_ones_stay_apart() {
-    let site = Site::new("[think.shop]\nurl = sqlite:app.db");
+    let site = Site::new("[think.shop]\nurl = sqlite:app.db\n[think.gone]\nurl = sqlite:empty.db");
     site.make_table();
     let payload = r#"{"job":"J","attempts":0}"#;
     site.redis.run::<()>(&[&["RPUSH", "{queues:q}"][..], &[payload; 600]].concat());
     site.json(&format!("push q '{payload}' --store think --delay 600.5"));
     let exported = site.json("export q");
+    site.json("export q -o backup");
+    assert_eq!(site.run(&["export", "--store", "think.gone", "-o", "backup", "q"]).0, 1);
+    assert_eq!(site.lines("backup", 0).len(), 601);
     assert_eq!(site.json_with("import --store think.shop", lines(&exported)).1[0]["added"], 601);
     let imported = site.json("export --store think.shop");
     assert_eq!(column(&imported, "state"), column(&exported, "state"));

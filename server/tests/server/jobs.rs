@@ -98,6 +98,7 @@ fn rabbitmq_dead_letters_are_listed_found_retried_and_deleted() {
     let listed = site.json("dead list letters");
     assert_eq!(column(&listed, "body"), ["a", "b", "c", "d"]);
     assert!(listed[0]["error"].as_str().unwrap().contains("400"));
+    assert!(listed[0]["attempts"] == 1 && listed[0]["at"].is_number());
     assert_eq!(
         column(&all_pages(&server, "store=rabbitmq&queue=letters&state=dead&limit=3"), "id"),
         column(&listed, "id")

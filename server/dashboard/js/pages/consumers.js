@@ -60,7 +60,7 @@ function row(consumer) {
     h('td.fills', null,
       h('a.name.clip', { href: !isCommand && queueLink(record.source === 'topic' ? 'topics' : `rabbitmq${record.broker ? `.${record.broker}` : ''}`, name) }, name),
       h('small.clip', null, isCommand ? '' : `${record.source === 'topic' ? t('Topic') : 'RabbitMQ'} → `, String(record.callbackUrl ?? '')),
-      error && h('small.clip.dead.toned', { title: error }, error)),
+      error && h('small.lines.dead.toned', { title: error }, error)),
     h('td', null, h(`span.pill.lit.${tone}`, null, state)),
     h('td.wide', null, report?.consumers ?? 0, h('small', null, ` / ${most}`),
       h('div.meter.accent', null, h('i', { style: `width: ${(100 * (report?.consumers ?? 0)) / most}%` }))),

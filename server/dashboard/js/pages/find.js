@@ -67,7 +67,7 @@ export function findPage({ text = '' }) {
   ]);
 
   function view() {
-    const headings = [th(t('Id')), th(t('Queue'), 'wide'), th(t('State')), th(t('Body')), th(t('Attempts'), 'number.wide'), th(t('When'), 'wide'), th('')];
+    const headings = [th(t('Id'), 'wide'), th(t('Queue'), 'wide'), th(t('State')), th(t('Body')), th(t('Attempts'), 'number.wide'), th(t('When'), 'wide'), th('')];
     const found = jobs.length >= MOST_RESULTS ? t('The first {0} matches', jobs.length) : t('Found: {0}', count(jobs.length));
     const tool = searching
       ? button('close', t('Stop'), () => (turn++, (searching = false), gaps.add(t('The search was stopped before its end.')), app.draw()))

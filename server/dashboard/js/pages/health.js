@@ -4,7 +4,7 @@ import { get } from '../api.js';
 import { app, attempt } from '../app.js';
 import { h } from '../dom.js';
 import { t } from '../language.js';
-import { button, empty, heading } from '../parts/basics.js';
+import { button, empty, heading, withCode } from '../parts/basics.js';
 import { icon } from '../parts/icons.js';
 
 const ORDER = ['failure', 'warning', 'ok'];
@@ -14,7 +14,7 @@ const line = ({ level, subject, finding, detail, advice }) =>
   h(`li.${level}`, null, icon(level), h('div.grow', null,
     h('p', null, h('b', null, subject), ' · ', t(finding)),
     detail && h('p.mono.soft', null, detail),
-    advice && h('p.toned', null, t(advice))));
+    advice && h('p.toned', null, withCode(t(advice)))));
 
 /** @returns {Page} */
 export function healthPage() {

@@ -106,7 +106,7 @@ class QueuePage {
     if (!this.canList(this.state)) {
       return [empty('ready', t('RabbitMQ cannot list these'), t('Reading a message would deliver it. Dead letters can be listed.'))];
     }
-    const headings = [h('th.tick', null, this.tick(jobs, t('Select all'))), th(t('Id')), th(t('Body')), th(t('Attempts'), 'number.wide'), th(timeTitle(this.state), 'wide'), th('')];
+    const headings = [h('th.tick', null, this.tick(jobs, t('Select all'))), th(t('Id'), 'wide'), th(t('Body')), th(t('Attempts'), 'number.wide'), th(timeTitle(this.state), 'wide'), th('')];
     const rows = jobs.map((job) => jobRow(job, h('td.tick', null, this.tick([job], t('Select {0}', job.id)))));
     return [
       this.tools(),
@@ -133,7 +133,7 @@ class QueuePage {
         stateName(state), pill(queue?.[state] ? state : 'plain', count(queue?.[state] ?? 0)));
     return [
       heading(topic, h('span.row', null, store === 'topics' && t('Delayer topic'), queue && labels(queue)), tools),
-      h('div.wide', null, liveCharts(overview)),
+      h('div.wide', null, liveCharts(overview, queue)),
       h('section.card', null, h('nav.tabs', null, STATES.map(tab)), ...this.listing()),
     ];
   }

@@ -1,4 +1,4 @@
-import { link } from '../app.js';
+import { link, now } from '../app.js';
 import { h } from '../dom.js';
 import { count, relative, stateName, STATES } from '../format.js';
 import { t } from '../language.js';
@@ -20,7 +20,7 @@ const totals = (queues) => h('section.card.totals', null, STATES.map((state) =>
 function timeline({ timeline: { minutes, next }, queues, time }) {
   const later = Math.max(0, sum(queues.map((queue) => queue.delayed)) - sum(minutes));
   const line = (/** @type {Job} */ job) =>
-    h('li', { 'data-key': job.handle }, jobName(job), h('small.grow.clip', null, job.topic), h('span.pill.delayed', null, relative(job.at ?? time)));
+    h('li', { 'data-key': job.handle }, jobName(job), h('small.grow.clip', null, job.topic), h('span.pill.delayed', null, relative(Math.max(job.at ?? 0, now()))));
   return h('div.split', null,
     h('section.card.chart', null,
       h('header', null, h('h2', null, t('Falling due')), h('small', null, t('{0} within an hour, {1} later', count(sum(minutes)), count(later)))),

@@ -15,7 +15,7 @@ export const empty = (picture, title, advice) => h('div.empty', null, icon(pictu
 
 /** @param {string} title @param {Child} subtitle @param {...Child} tools */
 export const heading = (title, subtitle, ...tools) =>
-  h('div.row.heading', null, h('div.grow', null, h('h1', null, title), h('p.soft', null, subtitle)), ...tools);
+  h('div.row.heading', null, h('div.grow', null, h('h1', null, title), h('p.soft', null, subtitle)), h('div.row', null, ...tools));
 
 /** @param {string} picture @param {string} label @param {() => unknown} onclick @param {string} [style] */
 export const button = (picture, label, onclick, style = '') => h(`button.${style}`, { type: 'button', onclick }, icon(picture), label);
@@ -50,6 +50,9 @@ export const pager = (label, previous, next) =>
   h('footer', null, h('small', null, label),
     h('button', { disabled: !previous, onclick: previous }, t('Previous')),
     h('button', { disabled: !next, onclick: next }, t('Next')));
+
+/** One of our own sentences, with what is between backticks set as code. @param {string} sentence */
+export const withCode = (sentence) => sentence.split('`').map((part, index) => (index % 2 ? h('code', null, part) : part));
 
 /** @param {string} text */
 export function notify(text) {

@@ -1,3 +1,4 @@
+import { isRabbit } from '../api.js';
 import { app } from '../app.js';
 import { h } from '../dom.js';
 import { clock, count, NONE, rate, short, span } from '../format.js';
@@ -27,9 +28,10 @@ function point(share) {
 /**
  * @param {Point[]} history
  * @param {number} end Unix seconds
- * @param {{column: number, tone: string, title: string, unit: string, label: (value: number) => string}} series
+ * @param {{column: number, tone: string, title: string, unit: string, label: (value: number) => string, isUnknown?: boolean}} series
  */
-function chart(history, end, { column, tone, title, unit, label }) {
+function chart(history, end, { column, tone, title, unit, label, isUnknown }) {
+  if (isUnknown) return h('section.card.chart', null, h('header', null, h('h2', null, title)), h('p.soft', null, t('This kind of queue does not record it.')));
   const length = Math.max(60, end - (history[0]?.[0] ?? end));
   const top = ceiling(Math.max(1, ...history.map((values) => values[column])));
   const x = (/** @type {Point} */ values) => (100 * (1 - (end - values[0]) / length)).toFixed(2);
@@ -54,13 +56,13 @@ function chart(history, end, { column, tone, title, unit, label }) {
       times([end - length, end - length / 2, end].map(clock))));
 }
 
-/** @param {Overview} overview */
-export function liveCharts({ history, time }) {
+/** @param {Overview} overview @param {Queue} [queue] the one that the history is of */
+export function liveCharts({ history, time }, queue) {
   const end = history.at(-1)?.[0] ?? time;
   return h('div.thirds', null,
-    chart(history, end, { column: 1, tone: 'accent', title: t('Throughput'), unit: t(' jobs/s'), label: rate }),
-    chart(history, end, { column: 2, tone: 'dead', title: t('Failures'), unit: t(' jobs/s'), label: rate }),
-    chart(history, end, { column: 3, tone: 'ready', title: t('Lateness'), unit: '', label: span }));
+    chart(history, end, { column: 1, tone: 'accent', title: t('Throughput'), unit: t(' jobs/s'), label: rate, isUnknown: queue?.done === null }),
+    chart(history, end, { column: 2, tone: 'dead', title: t('Failures'), unit: t(' jobs/s'), label: rate, isUnknown: queue?.failed === null }),
+    chart(history, end, { column: 3, tone: 'ready', title: t('Lateness'), unit: '', label: span, isUnknown: queue && isRabbit(queue.store) }));
 }
 
 /** @param {number[]} minutes jobs that fall due in each of the coming minutes @param {number} start Unix seconds */

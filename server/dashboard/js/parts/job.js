@@ -5,7 +5,7 @@ import { h } from '../dom.js';
 import { count, indented, moment, NONE, relative, stateName } from '../format.js';
 import { t } from '../language.js';
 import { act, actionsFor, reschedule } from './actions.js';
-import { button, iconButton, pill } from './basics.js';
+import { button, iconButton, pill, withCode } from './basics.js';
 import { openDialog } from './dialogs.js';
 
 /** @param {State} state */
@@ -21,9 +21,10 @@ export function jobRow(job, before, between) {
   };
   return h('tr.opens', { 'data-key': job.handle, onclick },
     before,
-    h('td', null, jobName(job)),
+    h('td.wide', null, jobName(job)),
     between,
     h('td.fills', null,
+      h('div.narrow', null, jobName(job)),
       h('span.clip.mono.soft', null, job.body?.slice(0, 300) ?? t('{0} bytes of binary data', count(job.size))),
       job.error && h('small.clip.dead.toned', null, job.error.slice(0, 300))),
     h('td.number.wide', null, job.attempts),
@@ -55,6 +56,6 @@ export function showJob(job) {
     h('section', null,
       h('h3', null, t('Body'), ' ', h('small', null, job.body_base64 ? t('{0} bytes, in Base64', count(job.size)) : t('{0} bytes', count(job.size)))),
       h('pre', null, job.body_base64 ?? indented(job.body ?? '')),
-      job.clipped && h('small', null, t('This is its start. `delayer find` prints all of it.')))));
+      job.clipped && h('small', null, withCode(t('This is its start. `delayer find` prints all of it.'))))));
   drawer.onclick = (event) => event.target === drawer && event.offsetX < 0 && drawer.close();
 }

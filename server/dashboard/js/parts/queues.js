@@ -1,8 +1,8 @@
 // The table of queues.
 
-import { app, queueLink } from '../app.js';
+import { app, now, queueLink } from '../app.js';
 import { h } from '../dom.js';
-import { count, NONE, rate, span, stateName, STATES } from '../format.js';
+import { count, NONE, rate, relative, span, stateName, STATES } from '../format.js';
 import { t } from '../language.js';
 import { empty, pill, table } from './basics.js';
 import { Shortlist } from './shortlist.js';
@@ -11,10 +11,12 @@ import { Shortlist } from './shortlist.js';
 
 /** Lateness from which a queue stands out, in seconds. */
 const LATE = 60;
+/** A store that is slow to read is read seldom. From this age in seconds, its figures say so. */
+const STALE = 15;
 
 /** @param {Queue} queue */
 export const labels = ({ store, controls }) => [
-  store !== 'topics' && pill('plain.wide', store === 'rabbitmq' ? 'RabbitMQ' : store),
+  store !== 'topics' && pill('plain', store === 'rabbitmq' ? 'RabbitMQ' : store),
   controls?.paused && pill('warning', t('Paused')),
   Boolean(controls?.rate || controls?.concurrency) && pill('accent.wide', t('Limited')),
 ];
@@ -48,8 +50,11 @@ export function queueTable(size, order = 'name') {
       sorter('lateness', t('Oldest ready'), 'number.wide'),
       sorter('done_rate', t('Jobs/s'), 'number.wide'),
     ];
+    const stale = app.overview?.stores.filter(({ time }) => time && now() - time > STALE) ?? [];
     return h('section.card', { 'aria-label': t('Queues') },
-      h('header', null, h('h2', null, t('Queues'), ' ', h('small', null, count(queues.length))), queues.length > 0 && shortlist.box()),
+      h('header', null, h('h2', null, t('Queues'), ' ', h('small', null, count(queues.length))),
+        h('small', null, stale.map(({ name, time }) => t('{0} was read {1}', name, relative(time ?? 0))).join(' · ')),
+        queues.length > 0 && shortlist.box()),
       queues.length ? table(headings, items.map(row)) : empty('jobs', t('No queues yet'), t('A queue appears here with its first job.')),
       footer);
   };

@@ -1,0 +1,163 @@
+<?php
+
+namespace Delayer\Bench\Suite;
+
+use Delayer\Bench\Arena;
+use Delayer\Bench\Report;
+use Delayer\Message;
+use Delayer\Tests\Support\Directory;
+use Delayer\Tests\Support\Php;
+use Delayer\Tests\Support\Process;
+
+/** The dashboard and the command line on a million jobs in 1,000 topics. `PARTS=answers,cost` chooses. */
+final class Dashboard
+{
+    private const TOPICS = 1000;
+    private const JOBS_EACH = 1000;
+    private const INTERACTIVE_MS = 1000;
+    /** As in the dashboard's app.js. */
+    private const POLL_SECONDS = 2;
+
+    private Directory $directory;
+    private string $settings;
+    private int $port;
+
+    public function __construct(private Arena $arena)
+    {
+        [$this->directory, $this->port] = [new Directory(), Process::freePort()];
+        $this->settings = $this->directory->write('delayer.conf', "[redis]\nport = {$arena->redis->port}\n"
+            . "[api]\nlisten = 127.0.0.1:{$this->port}\ntoken_file = {$this->directory->path}/token\n");
+    }
+
+    public function run(): void
+    {
+        $parts = explode(',', getenv('PARTS') ?: 'answers,cost');
+        $this->load();
+        Report::table('A million jobs in 1,000 topics', 'Measured', 'Target');
+        in_array('answers', $parts) && $this->answers();
+        in_array('cost', $parts) && $this->cost();
+        $usesKeys = str_contains($this->arena->redis->run('INFO', 'commandstats'), 'cmdstat_keys');
+        Report::row('KEYS', $usesKeys ? 'used' : 'never sent', Report::verdict('none', !$usesKeys));
+    }
+
+    /** Each topic has 900 delayed jobs, mixed with those of the others, 95 ready ones and 5 dead letters. */
+    private function load(): void
+    {
+        $client = $this->arena->client();
+        for ($round = 0; $round < self::JOBS_EACH; $round++) {
+            $message = fn ($n) => new Message(['id' => "job-{$n}-{$round}", 'topic' => "topic-{$n}", 'body' => str_pad("{$n}/{$round}", 100)]);
+            $client->pushMany(array_map($message, range(0, self::TOPICS - 1)), $round < 100 ? 0 : 900 + 10 * $round);
+        }
+        for ($n = 0; $n < self::TOPICS; $n++) {
+            array_map(fn ($job) => $job->bury('out of stock'), $client->reserveMany("topic-{$n}", 5));
+        }
+    }
+
+    private function answers(): void
+    {
+        $server = $this->serve();
+        $pages = [
+            'Overview, first look' => fn () => count(json_decode($this->get('overview'))->queues) === self::TOPICS,
+            'Overview' => fn () => count(json_decode($this->get('overview'))->queues) === self::TOPICS,
+            'Metrics' => fn () => substr_count($this->get('metrics'), 'state="dead"} 5') === self::TOPICS,
+            'Find by id' => fn () => count(json_decode($this->get('jobs/find?id=job-500-999'))->jobs) === 1,
+            'Find, no such id' => fn () => json_decode($this->get('jobs/find?id=none'))->jobs === [],
+            '25 delayed jobs of a topic' => fn () => $this->list('queue=topic-500&state=delayed', 25),
+            '25 ready jobs' => fn () => $this->list('queue=topic-500&state=ready', 25),
+            'Dead letters' => fn () => $this->list('queue=topic-500&state=dead', 5),
+            'One step of a search in all bodies' => fn () => json_decode($this->get('jobs?state=delayed&contains=none'))->next,
+        ];
+        foreach ($pages as $what => $ask) {
+            $this->time($what, $ask, str_contains($what, 'first') ? 1 : 5);
+        }
+        $commands = [
+            'stats' => 'topic-999',
+            'find job-500-999' => 'delayed',
+            'jobs topic-500' => 'job-500-119',
+            'dead list topic-500' => 'out of stock',
+            'push topic-1 x --id new --delay 600' => ' new',
+            'pop topic-1' => '1/',
+        ];
+        foreach ($commands as $words => $expected) {
+            $this->time("`delayer {$words}`", fn () => str_contains($this->command($words)->finish(), $expected), 3);
+        }
+        // These take longer by their nature, and have no target.
+        $file = "{$this->directory->path}/export.jsonl";
+        $this->time('`delayer doctor`', fn () => $this->command('doctor')->wait() === 1, 1, false);
+        $this->time('A search through all 900,000 delayed bodies', fn () => $this->list('state=delayed&contains=999/999', 1), 1, false);
+        $this->time('`delayer export`', fn () => str_contains($this->command("export -o {$file}")->finish(), '994998 jobs'), 1, false);
+        unset($server);
+    }
+
+    private function cost(): void
+    {
+        $measure = function (bool $isOpen): float {
+            $server = $this->serve();
+            $worker = $this->arena->start('Delayer', 'work', ['jobs' => 50_000]);
+            for ($due = 0; $worker->isRunning(); usleep(20_000)) {
+                if ($isOpen && microtime(true) >= $due) {
+                    $this->get('overview');
+                    $due = microtime(true) + self::POLL_SECONDS;
+                }
+            }
+            unset($server);
+            return (float) $worker->finish();
+        };
+        $rates = $this->arena->alternate(['closed' => fn () => $measure(false), 'open' => fn () => $measure(true)]);
+        $losses = array_map(fn ($closed, $open) => 100 - 100 * $open / $closed, $rates['closed'], $rates['open']);
+        $loss = Report::median($losses);
+        $measured = sprintf('%.1f%% (rounds: %.1f%% to %.1f%%) of %s jobs a second', $loss, min($losses), max($losses), Report::number(Report::median($rates['closed'])));
+        Report::row('What an open dashboard costs a worker', $measured, Report::verdict('under 5%', $loss < 5));
+
+        // Rates vary by more than the cost, so this is its other side: the time for which Redis is taken.
+        $server = $this->serve();
+        $busy = fn () => $this->arena->redis->info('used_cpu_user') + $this->arena->redis->info('used_cpu_sys');
+        [$before, $started] = [$busy(), microtime(true)];
+        for ($polls = 0; $polls < 6; $polls++, sleep(self::POLL_SECONDS)) {
+            $this->get('overview');
+        }
+        $share = 100 * ($busy() - $before) / (microtime(true) - $started);
+        Report::row("Redis's time for the server with it open", sprintf('%.1f%%', $share), Report::verdict('under 5%', $share < 5));
+        unset($server);
+    }
+
+    /** `$ask` says whether the answer was right. */
+    private function time(string $what, callable $ask, int $times, bool $hasTarget = true): void
+    {
+        $once = function () use ($what, $ask): float {
+            $started = hrtime(true);
+            $ask() || throw new \RuntimeException("{$what} gave a wrong answer");
+            return (hrtime(true) - $started) / 1e6;
+        };
+        $longest = max(array_map($once, range(1, $times)));
+        Report::row($what, number_format($longest) . ' ms', $hasTarget ? Report::verdict('1 s', $longest < self::INTERACTIVE_MS) : '');
+    }
+
+    /** Follows the cursor, as the dashboard does. */
+    private function list(string $query, int $wanted): bool
+    {
+        for ([$found, $from] = [0, '0']; $from !== null && $found < $wanted; $from = $page->next) {
+            $page = json_decode($this->get("jobs?{$query}&from={$from}&limit=" . ($wanted - $found)));
+            $found += count($page->jobs);
+        }
+        return $found === $wanted;
+    }
+
+    private function get(string $path): string
+    {
+        $header = 'Authorization: Bearer ' . trim(file_get_contents("{$this->directory->path}/token"));
+        return file_get_contents("http://127.0.0.1:{$this->port}/{$path}", false, stream_context_create(['http' => ['header' => $header]]));
+    }
+
+    private function command(string $words): Process
+    {
+        return new Process([Php::server(), '-c', $this->settings, ...array_filter(explode(' ', $words), 'strlen')]);
+    }
+
+    private function serve(): Process
+    {
+        $server = $this->command('');
+        $server->waitFor('started');
+        return $server;
+    }
+}
