@@ -45,7 +45,8 @@ final class Dashboard
     {
         $client = $this->arena->client();
         for ($round = 0; $round < self::JOBS_EACH; $round++) {
-            $message = fn ($n) => new Message(['id' => "job-{$n}-{$round}", 'topic' => "topic-{$n}", 'body' => str_pad("{$n}/{$round}", 100)]);
+            $body = fn ($n) => str_pad("{$n}/{$round}", 100);
+            $message = fn ($n) => new Message(['id' => "job-{$n}-{$round}", 'topic' => "topic-{$n}", 'body' => $body($n)]);
             $client->pushMany(array_map($message, range(0, self::TOPICS - 1)), $round < 100 ? 0 : 900 + 10 * $round);
         }
         for ($n = 0; $n < self::TOPICS; $n++) {
@@ -106,7 +107,8 @@ final class Dashboard
         $rates = $this->arena->alternate(['closed' => fn () => $measure(false), 'open' => fn () => $measure(true)]);
         $losses = array_map(fn ($closed, $open) => 100 - 100 * $open / $closed, $rates['closed'], $rates['open']);
         $loss = Report::median($losses);
-        $measured = sprintf('%.1f%% (rounds: %.1f%% to %.1f%%) of %s jobs a second', $loss, min($losses), max($losses), Report::number(Report::median($rates['closed'])));
+        $rate = Report::number(Report::median($rates['closed']));
+        $measured = sprintf('%.1f%% (rounds: %.1f%% to %.1f%%) of %s jobs a second', $loss, min($losses), max($losses), $rate);
         Report::row('What an open dashboard costs a worker', $measured, Report::verdict('under 5%', $loss < 5));
 
         // Rates vary by more than the cost, so this is its other side: the time for which Redis is taken.

@@ -95,6 +95,7 @@ final class Shop
     private function push(string $topic, array $order, int $delay, array $options = []): void
     {
         $body = json_encode($order, JSON_UNESCAPED_UNICODE);
-        $this->client->push(new Message(['id' => "{$topic}-{$order['order_id']}", 'topic' => $topic, 'body' => $body]), $delay, 86_400, $options);
+        $message = new Message(['id' => "{$topic}-{$order['order_id']}", 'topic' => $topic, 'body' => $body]);
+        $this->client->push($message, $delay, 86_400, $options);
     }
 }

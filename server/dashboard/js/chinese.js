@@ -233,7 +233,7 @@ export const chinese = {
   "A consumer's settings are wrong.": '消费者的设置有误。',
   'Correct them with `delayer queue update`, or in the config file.': '请用 `delayer queue update` 或在配置文件中更正。',
   'The store cannot be read.': '无法读取该存储。',
-  'Start its server, or correct its address and login in the config file.': '请启动其服务，或在配置文件中更正地址和账号。',
+  'Start or upgrade its server, or correct its address and login in the config file.': '请启动或升级其服务，或在配置文件中更正地址和账号。',
   'Jobs are ready, but nothing consumes them.': '有任务已就绪，但无人消费。',
   'Start a worker, or add a consumer with `delayer queue add`.': '请启动 worker，或用 `delayer queue add` 添加消费者。',
   'Jobs wait in a paused topic.': '已暂停的主题中有任务在等待。',

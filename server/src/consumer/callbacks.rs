@@ -8,7 +8,7 @@ use anyhow::Result;
 use delayer::lifecycle::{Outcome, Step};
 use delayer::process::lock;
 use delayer::worker::{Assignment, Settings, Worker};
-use delayer::{Counts, Due, Job, Queue, Store};
+use delayer::{Controls, Counts, Due, Job, Queue, Store};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -30,6 +30,8 @@ pub struct Callbacks {
     callers: Callers,
     breaker: Breaker,
     prefetch: usize,
+    /// None until they have been read.
+    controls: Mutex<Option<Controls>>,
     timeout: Duration,
     done: AtomicU64,
     /// How many calls failed, and the last of them.
@@ -62,6 +64,7 @@ impl Callbacks {
         Ok(Self {
             name: name.into(),
             queue,
+            controls: Mutex::new(rabbitmq.is_some().then(Controls::default)),
             rabbitmq,
             feed,
             callers,
@@ -161,12 +164,24 @@ impl Duty for Callbacks {
 
     fn counts(&self) -> Result<Counts> {
         let stored = self.queue.counts(self.name.as_bytes())?;
+        if self.rabbitmq.is_none() {
+            let controls = self.queue.controls(self.name.as_bytes())?;
+            *lock(&self.controls) = Some(controls);
+        }
         let (fetched, running) = self.feed.load();
         Ok(Counts { ready: stored.ready + fetched, reserved: running, ..stored })
     }
 
     fn trouble(&self) -> Option<String> {
         self.feed.outage().or_else(|| self.breaker.trouble())
+    }
+
+    /// A backlog that the topic's controls hold back is no sign of too few consumers, unless all are busy.
+    fn demand(&self, counts: Counts, consumers: usize) -> u64 {
+        let (controls, consumers) = (lock(&self.controls).unwrap_or_default(), consumers as u64);
+        let room = controls.concurrency.map_or(u64::MAX, |most| u64::from(most).saturating_sub(consumers));
+        let is_held = controls.paused || (controls != Controls::default() && counts.reserved < consumers);
+        if is_held { 0 } else { counts.ready.min(room) }
     }
 
     fn describe(&self, report: &mut Report) {
@@ -177,8 +192,10 @@ impl Duty for Callbacks {
     }
 
     fn resize(&self, consumers: usize) {
+        // Controls count jobs as they are fetched. Any that waited here would start later, in a burst.
+        let prefetch = if *lock(&self.controls) == Some(Controls::default()) { self.prefetch } else { 1 };
         // With no consumer one job is still fetched, which is how a backlog shows.
-        self.feed.set_capacity((consumers * self.prefetch).max(1));
+        self.feed.set_capacity((consumers * prefetch).max(1));
     }
 
     fn stop_fetching(&self) {

@@ -63,6 +63,11 @@ trait Duty: Send + Sync {
     /// Why jobs are not getting done, which more consumers would not mend.
     fn trouble(&self) -> Option<String>;
 
+    /// How many of the waiting jobs more consumers could take.
+    fn demand(&self, counts: Counts, _consumers: usize) -> u64 {
+        counts.ready
+    }
+
     /// Fills in what it knows of its calls.
     fn describe(&self, _report: &mut Report) {}
 
@@ -108,8 +113,11 @@ pub async fn run(
         };
         let Some(counts) = stop.run_until_cancelled(check).await else { break };
         let trouble = duty.trouble().or(counts.as_ref().err().map(|error| format!("{error:#}")));
-        if let Ok(Counts { ready, reserved, dead, .. }) = counts {
-            scaler.observe(if trouble.is_some() { 0 } else { ready }, reserved);
+        if let Ok(counts @ Counts { ready, reserved, dead, .. }) = counts {
+            scaler.observe(
+                if trouble.is_some() { 0 } else { duty.demand(counts, crew.active.len()) },
+                reserved,
+            );
             checks_over = if ready >= warning { checks_over + 1 } else { 0 };
             if checks_over == 0 || checks_over >= CHECKS_BEFORE_ALERT {
                 alert(

@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use delayer::{Due, NewJob, Options, Pushed, State, limits, time};
 use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
 use super::{Desk, Kind, Result, Shelf, invalid, parse_state};
 
@@ -68,17 +69,16 @@ impl Fields {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let given = OPTIONS.iter().filter_map(|name| Some((*name, self.0.get(*name)?)));
-        given.clone().try_for_each(|one| {
-            Self::options_of([one]).map(drop).map_err(|error| invalid(format!("{}: {error}", one.0)))
-        })?;
-        Self::options_of(given).map_err(|error| invalid(error.to_string()))
-    }
-
-    fn options_of<'a>(
-        given: impl IntoIterator<Item = (&'a str, &'a Box<RawValue>)>,
-    ) -> serde_json::Result<Options> {
-        serde_json::from_value(serde_json::to_value(given.into_iter().collect::<BTreeMap<_, _>>())?)
+        let mut all = Map::new();
+        for (name, json) in OPTIONS.iter().filter_map(|name| Some((*name, self.0.get(*name)?.get()))) {
+            let wrong = |error| invalid(format!("{name}: {error}"));
+            let value = serde_json::from_str(json).map_err(wrong)?;
+            let value = if name == "key" { value } else { as_numbers(value) };
+            // Alone first, since serde does not say which field is wrong.
+            serde_json::from_value::<Options>(json!({name: value})).map_err(wrong)?;
+            all.insert(name.into(), value);
+        }
+        serde_json::from_value(all.into()).map_err(|error| invalid(error.to_string()))
     }
 
     /// A string's content, or any other value's JSON.
@@ -92,6 +92,11 @@ impl Fields {
     }
 
     fn bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        // An id of 3.0 or 1.2e18 has been through a spreadsheet, and would not be found by its old name.
+        let is_name = |json: &str| json.starts_with('"') || json.bytes().all(|byte| byte.is_ascii_digit());
+        if name != "body" && self.0.get(name).is_some_and(|value| !is_name(value.get())) {
+            return Err(invalid(format!("{name} must be text or a whole number")));
+        }
         match self.text(&format!("{name}_base64"))? {
             Some(encoded) => Ok(Some(
                 BASE64_STANDARD
@@ -127,6 +132,16 @@ impl Fields {
             }
             (Some(_), Some(_)) => return Err(invalid("give delay or at, not both")),
         }))
+    }
+}
+
+/// PHP programs write 5 as "5", and spreadsheets as 5.0.
+fn as_numbers(value: Value) -> Value {
+    match (crate::queues::number(&value), value) {
+        (Some(number), _) if number.fract() == 0.0 => json!(number as i64),
+        (Some(number), _) if number.is_finite() => json!(number),
+        (_, Value::Array(items)) => items.into_iter().map(as_numbers).collect(),
+        (_, other) => other,
     }
 }
 

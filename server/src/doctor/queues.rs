@@ -26,7 +26,7 @@ pub fn consumers(desk: &Desk) -> Vec<Finding> {
 
 pub fn examine(shelf: &Shelf) -> Vec<Finding> {
     judge(shelf).unwrap_or_else(|error| {
-        let advice = "Start its server, or correct its address and login in the config file.";
+        let advice = "Start or upgrade its server, or correct its address and login in the config file.";
         vec![Verdict(Failure, "The store cannot be read.", advice).on(&shelf.name, error)]
     })
 }

@@ -25,12 +25,12 @@ pub fn examine(shelves: &[&Shelf]) -> Vec<Finding> {
             Ok(Some(info)) => {
                 let info: HashMap<_, _> = info.lines().filter_map(|line| line.split_once(':')).collect();
                 if seen.insert(format!("{:?}", info.get("run_id"))) {
-                    let node = info.get("tcp_port").filter(|_| shelf.store.parts().len() > 1);
-                    findings.extend(judge(&node.map_or(subject.clone(), |port| format!("{subject} :{port}")), &info));
+                    let node = info.get("run_id").filter(|_| shelf.store.parts().len() > 1);
+                    findings.extend(judge(&node.map_or(subject.clone(), |id| format!("{subject} with run_id {id:.8}")), &info));
                 }
             }
-            // A store that cannot be reached at all is reported with its queues.
-            Err(error) if error.kind() != delayer::ErrorKind::Server || !seen.insert(error.to_string()) => {}
+            // A store that cannot be used at all is reported with its queues.
+            Err(error) if !is_denied(&error.to_string()) || !seen.insert(error.to_string()) => {}
             Err(error) => findings.push(
                 Verdict(
                     Warning,
@@ -42,6 +42,10 @@ pub fn examine(shelves: &[&Shelf]) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn is_denied(error: &str) -> bool {
+    ["no permissions", "unknown command"].iter().any(|refusal| error.contains(refusal))
 }
 
 fn judge(subject: &str, info: &HashMap<&str, &str>) -> Vec<Finding> {

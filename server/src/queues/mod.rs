@@ -12,7 +12,7 @@ use delayer::limits::MAX_QUEUES;
 use serde_json::{Map, Value, json};
 
 pub use self::registry::Registry;
-pub use self::spec::{Callback, Source, Spec, Work};
+pub use self::spec::{Callback, Source, Spec, Work, number};
 use crate::config::Config;
 use crate::http;
 

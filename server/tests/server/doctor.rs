@@ -60,3 +60,15 @@ fn it_names_what_loses_jobs_or_leaves_them_waiting() {
         "{found:?}"
     );
 }
+
+#[test]
+fn a_redis_that_hides_its_settings_or_is_away_is_said_to() {
+    let mut site = Site::new(PHP);
+    site.write("answer.php", ANSWER);
+    site.redis.run::<()>(&["ACL", "SETUSER", "default", "-info"]);
+    let (code, found) = problems(&site);
+    assert!(code == 4 && found.len() == 1 && found[0].starts_with("warning Redis"), "{found:?}");
+    site.redis.kill();
+    let (code, found) = problems(&site);
+    assert!(code == 1 && found[0].starts_with("failure topics"), "{found:?}");
+}

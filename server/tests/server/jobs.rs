@@ -1,5 +1,10 @@
 //! The API's routes for jobs, and consumers that meet jobs with options.
 
+use std::sync::{Arc, Barrier};
+use std::thread::sleep;
+use std::time::Duration;
+
+use delayer_testkit::eventually;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
 
@@ -86,6 +91,48 @@ fn a_consumer_follows_the_retry_policy_of_the_job() {
 }
 
 #[test]
+fn a_stalled_consumer_hoards_no_jobs_of_a_limited_topic() {
+    let (site, gate) = (Site::new(""), Arc::new(Barrier::new(2)));
+    let held = gate.clone();
+    let endpoint = Endpoint::start(move |call| (call.body == "0").then(|| held.wait()).map_or(200, |_| 204));
+    site.json("limit t --rate 1000");
+    site.push_all("t", 0..20);
+    site.queue(&format!("add t source=topic status=1 prefetchCount=50 callbackUrl={}", endpoint.url));
+    let server = site.serve();
+    server.until("t", |report| report["running"] == 1);
+    sleep(Duration::from_millis(100));
+    assert_eq!(site.json("stats t")[0]["reserved"], 1);
+    site.json("limit t --rate 0");
+    eventually("prefetching", || (site.json("stats t")[0]["reserved"] == 20).then_some(()));
+    gate.wait();
+}
+
+#[test]
+fn consumers_do_not_grow_for_jobs_that_controls_hold_back() {
+    let site = Site::new("");
+    let endpoint = Endpoint::start(|call| {
+        (call.path == "/slow").then(|| sleep(Duration::from_secs(60))).map_or(200, |()| 204)
+    });
+    for (topic, control, path) in [
+        ("paused", "pause paused", ""),
+        ("limited", "limit limited --rate 1 --per 600", ""),
+        ("capped", "limit capped --concurrency 3", "slow"),
+    ] {
+        site.json(control);
+        site.push_all(topic, 0..50);
+        site.queue(&format!(
+            "add {topic} source=topic status=1 maxConsumerNum=20 callbackUrl={}/{path}",
+            endpoint.url
+        ));
+    }
+    let server = site.serve();
+    server.until("capped", |report| report["running"] == 3);
+    let consumers =
+        ["paused", "limited", "capped"].map(|topic| server.until(topic, |_| true)["consumers"].take());
+    assert_eq!(consumers, [1, 1, 3]);
+}
+
+#[test]
 fn rabbitmq_dead_letters_are_listed_found_retried_and_deleted() {
     let (rabbit, endpoint) =
         (Rabbit::shared(), Endpoint::start(|call| if call.path == "/up" { 200 } else { 400 }));
@@ -129,12 +176,10 @@ fn looking_does_not_use_up_a_delivery_limit_and_waiting_retries_are_counted() {
     for _ in 0..8 {
         let listed =
             || Some(site.json_with("dead list limited --store rabbitmq", "").1).filter(|it| !it.is_empty());
-        assert_eq!(column(&delayer_testkit::eventually("the letter", listed), "body"), ["kept"]);
+        assert_eq!(column(&eventually("the letter", listed), "body"), ["kept"]);
     }
     rabbit.until_consumed("limited");
     rabbit.publish("/", "", "limited", ["fails"]);
     server.until("limited", |report| report["failed"] == 1);
-    delayer_testkit::eventually("the retry", || {
-        (site.json("stats --store rabbitmq")[0]["delayed"] == 1).then_some(())
-    });
+    eventually("the retry", || (site.json("stats --store rabbitmq")[0]["delayed"] == 1).then_some(()));
 }

@@ -43,7 +43,7 @@ fn a_pop_that_cannot_print_loses_no_job() {
 fn every_bad_line_is_reported_with_its_number_and_nothing_is_pushed() {
     let site = Site::new("");
     let lines = [
-        (r#"{"body":"good"}"#, ""),
+        (r#"{"body":"good","priority":"5","tries":3.0,"backoff":["1",0.5]}"#, ""),
         (r#"{"body":"x""#, "it is not JSON"),
         ("", ""),
         (r#"{"body":"x","dealy":5}"#, "dealy is unknown"),
@@ -53,6 +53,7 @@ fn every_bad_line_is_reported_with_its_number_and_nothing_is_pushed() {
         (r#"{"body":"x","delay":1900000000}"#, "Is it a timestamp?"),
         (r#"{"body":"x","priority":"high"}"#, "priority: "),
         (r#"{"body":"x","store":"think","key":"k"}"#, "only topics have"),
+        (r#"{"body":"x","id":1.2e18}"#, "id must be text or a whole number"),
         (r#"[{"body":"x"}]"#, "must be a JSON object"),
     ];
     let input = lines.map(|(line, _)| line).join("\n");
@@ -66,7 +67,7 @@ fn every_bad_line_is_reported_with_its_number_and_nothing_is_pushed() {
     }
     assert_eq!((code, site.json("stats")), (2, Vec::new()));
     let (code, summary, _) = site.json_with("push t --skip-bad", &input);
-    assert_eq!((code, summary), (2, vec![json!({"added": 1, "moved": 0, "ignored": 0, "bad": 9})]));
+    assert_eq!((code, summary), (2, vec![json!({"added": 1, "moved": 0, "ignored": 0, "bad": 10})]));
 }
 
 #[test]

@@ -57,5 +57,5 @@ export function showJob(job) {
       h('h3', null, t('Body'), ' ', h('small', null, job.body_base64 ? t('{0} bytes, in Base64', count(job.size)) : t('{0} bytes', count(job.size)))),
       h('pre', null, job.body_base64 ?? indented(job.body ?? '')),
       job.clipped && h('small', null, withCode(t('This is its start. `delayer find` prints all of it.'))))));
-  drawer.onclick = (event) => event.target === drawer && event.offsetX < 0 && drawer.close();
+  drawer.addEventListener('click', (event) => event.target === drawer && event.offsetX < 0 && drawer.close());
 }
