@@ -94,6 +94,8 @@ final class Stage
     /** Two instances feed a pool from a topic and from RabbitMQ, and relay another topic through RabbitMQ. */
     private function castServers(): void
     {
+        // Erlang's schedulers would spin, on cores that twenty processes share.
+        putenv('RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none');
         $this->broker = new RabbitServer();
         $this->point('broker', $this->broker->port);
         array_push($this->topics, 'served', 'relayed');

@@ -34,8 +34,9 @@ final class Excuses
     /** The failover that can have undone what Redis did between two moments. */
     public function rewind(float $from, float $to): ?Fault
     {
+        // A holder that is paused starts late, and one that is stalled for a moment settles late.
         $undoes = fn ($fault) => $fault->effect === Fault::REWINDS
-            && $fault->from <= $to + self::SETTLING + $this->lease * 1.2 && $fault->to >= $from - $this->lease * 1.2;
+            && $fault->to >= $from - $this->lease * 1.2 && $fault->from <= $to + self::SETTLING + $this->lease / 2;
         return current(array_filter($this->faults, $undoes)) ?: null;
     }
 

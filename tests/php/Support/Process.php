@@ -65,9 +65,9 @@ final class Process
         return file_get_contents($this->log);
     }
 
-    public function waitFor(string $text): void
+    public function waitFor(string $text, float $seconds = 60): void
     {
-        self::eventually("'{$text}'", fn () => !$this->isRunning() || str_contains($this->output(), $text));
+        self::eventually("'{$text}'", fn () => !$this->isRunning() || str_contains($this->output(), $text), $seconds);
         if (!str_contains($this->output(), $text)) {
             throw new \RuntimeException("ended without '{$text}': {$this->output()}");
         }

@@ -42,7 +42,7 @@ final class RabbitServer
             'RABBITMQ_PID_FILE' => "{$home}/pid",
             'ERL_EPMD_PORT' => $this->namePort,
         ]);
-        $this->process->waitFor('completed with');
+        $this->process->waitFor('completed with', 200);
     }
 
     /** With SIGKILL. */
