@@ -7,6 +7,7 @@ final class Producer
 {
     private string $name;
     private int $made = 0;
+    private float $behind = 0;
     private float $lastSlow;
 
     /** @param bool $binary Whether bodies may hold bytes that JSON cannot. */
@@ -25,8 +26,15 @@ final class Producer
             $stopped = true;
         });
         for ($started = microtime(true); !$stopped;) {
-            $this->made < (microtime(true) - $started) * getenv('CHAOS_RATE') ? $step() : usleep(10_000);
+            $this->behind = (microtime(true) - $started) * getenv('CHAOS_RATE') - $this->made;
+            $this->behind > 0 ? $step() : usleep(10_000);
         }
+    }
+
+    /** One of the sizes, and larger while it is behind. */
+    public function batch(array $sizes): int
+    {
+        return self::pick($sizes) * ($this->behind > 100 ? 8 : 1);
     }
 
     public static function pick(array $choices): mixed
@@ -71,6 +79,10 @@ final class Producer
             $this->lastSlow = microtime(true);
             return 'slow';
         }
-        return ['busy', ...array_diff($kinds, ['slow'])][mt_rand(0, 39)] ?? 'plain';
+        // At most ten a second, so that consumers keep up at any rate.
+        if (mt_rand(1, max(40, (int) (getenv('CHAOS_RATE') / 10))) === 1) {
+            return 'busy';
+        }
+        return array_values(array_diff($kinds, ['slow']))[mt_rand(0, 39)] ?? 'plain';
     }
 }

@@ -16,6 +16,8 @@ final class Settings
     public string $redis = 'pair';
     /** Whether a push waits for the replica. Without that, a crash of the primary loses pushes. */
     public bool $wait = true;
+    /** Where Redis keeps its files. The faults end processes, not the machine, so a disk would only add time. */
+    public string $files = '/dev/shm';
     /** What takes part beside PHP and Go. */
     public string $with = 'rabbit,think';
     /** Breaks each guarantee on purpose, and passes if the ledger notices. */

@@ -4,7 +4,7 @@ namespace Delayer\Chaos;
 
 use Delayer\Chaos\Redis\Deployment;
 use Delayer\Client;
-use Delayer\Tests\Support\{Directory, Php, Process, RabbitServer, ThinkApp};
+use Delayer\Tests\Support\{Directory, Php, Process, RabbitServer, RedisServer, ThinkApp};
 
 /** The servers and the actors of a run. A lane is a topic or a queue, with the actors that use it. */
 final class Stage
@@ -28,6 +28,7 @@ final class Stage
         putenv("CHAOS_JOURNALS={$this->path}/journals");
         $this->program = "{$this->directory->path}/actors";
         (new Process(['go', 'build', '-buildvcs=false', '-o', $this->program], __DIR__ . '/go'))->finish(600);
+        RedisServer::$parent = $settings->files;
         $this->redis = new (__NAMESPACE__ . '\\Redis\\' . ucfirst($settings->redis))($this);
         $settings->has('rabbit') && $this->castServers();
         $settings->has('think') && $this->castThinkQueue();
@@ -80,9 +81,9 @@ final class Stage
     {
         $php = fn (string ...$arguments) => fn () => Php::start([__DIR__ . '/actors/' . array_shift($arguments), ...$arguments]);
         $go = fn (string $command) => fn () => new Process([$this->program, $command]);
-        $this->cast('php-producer', $php('producer.php'), ['LANES' => implode(',', $this->topics), 'RATE' => 0.5]);
-        $lanes = implode(',', array_intersect($this->topics, ['plain', 'served']));
-        $this->cast('go-producer', $go('produce'), ['LANES' => $lanes, 'RATE' => 0.3]);
+        $busiest = array_intersect($this->topics, ['plain', 'served']);
+        $this->cast('php-producer', $php('producer.php'), ['LANES' => implode(',', [...$this->topics, ...$busiest]), 'RATE' => 0.5]);
+        $this->cast('go-producer', $go('produce'), ['LANES' => implode(',', $busiest), 'RATE' => 0.35]);
         $this->cast('php-worker-1', $php('consumer.php', 'worker'), ['LANES' => 'keyed,plain']);
         $this->cast('php-worker-2', $php('consumer.php', 'worker'), ['LANES' => 'plain,keyed']);
         $this->cast('go-worker', $go('work'), ['LANES' => 'plain,keyed']);
@@ -114,7 +115,7 @@ final class Stage
         $this->cast('server-1', $launch, [], ['redis', 'broker']);
         $this->cast('server-2', $launch, [], ['redis', 'broker']);
         $publisher = fn () => Php::start([__DIR__ . '/actors/publisher.php'], ['amqp']);
-        $this->cast('rabbit-producer', $publisher, ['RATE' => 0.12], ['broker']);
+        $this->cast('rabbit-producer', $publisher, ['RATE' => 0.1], ['broker']);
     }
 
     private function castThinkQueue(): void
@@ -129,7 +130,7 @@ final class Stage
             ]];');
         $login = file_get_contents("{$app->directory->path}/config/database.php");
         $app->directory->write('config/database.php', preg_replace("/(?<='hostport' => )\\d+/", 'getenv("CHAOS_DATABASE")', $login));
-        foreach (['think-redis' => ['redis', 0.08], 'think-sql' => ['database', 0.03]] as $lane => [$server, $share]) {
+        foreach (['think-redis' => ['redis', 0.05], 'think-sql' => ['database', 0.02]] as $lane => [$server, $share]) {
             $work = fn () => $app->think(['queue:work', $lane, '--sleep=1', '--quiet']);
             $produce = fn () => $app->script("Delayer\\Chaos\\ThinkJob::produce('{$lane}');");
             $this->cast("{$lane}-producer", $produce, ['RATE' => $share], [$server]);

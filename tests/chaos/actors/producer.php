@@ -29,7 +29,7 @@ $producer->run(function () use ($producer, $client, $lanes) {
         $options = getenv('CHAOS_SABOTAGE') ? [] : $options;
         count($messages) > 1 ? $client()->pushMany($messages, $delay, 3600, $options) : $client()->push($messages[0], $delay, 0, $options);
     };
-    $ids = $producer->send($lane, Producer::pick([1, 1, 1, 2, 12]), $delay, $kinds, $push, $options);
+    $ids = $producer->send($lane, $producer->batch([1, 1, 1, 2, 12]), $delay, $kinds, $push, $options);
     if ($ids && $delay === 2 && mt_rand(0, 3) === 0) {
         Journal::write([$ids[0]], 'removing');
         try {

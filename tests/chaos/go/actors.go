@@ -31,7 +31,7 @@ func expectOutage(err error) {
 
 // produce pushes from many goroutines, so that their calls are combined.
 func produce(ctx context.Context, client *delayer.Client) {
-	const goroutines = 8
+	const goroutines = 32
 	lanes, journal, started := strings.Split(os.Getenv("CHAOS_LANES"), ","), openJournal(), time.Now()
 	var group sync.WaitGroup
 	for number := 0; number < goroutines; number++ {
@@ -49,8 +49,10 @@ func produce(ctx context.Context, client *delayer.Client) {
 				lane := lanes[random.Intn(len(lanes))]
 				id := fmt.Sprintf("%s:%s:%d", lane, name, made)
 				kind, padding := "plain", make([]byte, 1+random.Intn(60))
-				if draw := random.Intn(60); draw < 3 {
-					kind = []string{"fails", "fails", "busy"}[draw]
+				if draw := random.Intn(150); draw == 0 {
+					kind = "busy"
+				} else if draw < 6 {
+					kind = "fails"
 				}
 				random.Read(padding)
 				message := delayer.Message{ID: id, Topic: lane, Body: id + " " + kind + " " + string(padding)}
@@ -91,7 +93,7 @@ func work(ctx context.Context, client *delayer.Client) {
 	}
 	worker := delayer.Worker{
 		Client: client, Topics: strings.Split(os.Getenv("CHAOS_LANES"), ","), Handler: handle,
-		Concurrency: 8, Tries: -1, Backoff: []time.Duration{pause}, Lease: lease,
+		Concurrency: 32, Tries: -1, Backoff: []time.Duration{pause}, Lease: lease,
 		OnError: func(err error, job *delayer.Job) {
 			if job == nil {
 				log.Print(err)

@@ -8,9 +8,9 @@ final class Directory
     public readonly string $path;
     private int $owner;
 
-    public function __construct()
+    public function __construct(?string $parent = null)
     {
-        $this->path = sys_get_temp_dir() . '/delayer-' . bin2hex(random_bytes(6));
+        $this->path = ($parent ?? sys_get_temp_dir()) . '/delayer-' . bin2hex(random_bytes(6));
         $this->owner = getmypid();
         mkdir($this->path);
     }

@@ -5,6 +5,9 @@ namespace Delayer\Tests\Support;
 /** A private Redis, with a client that needs no phpredis. */
 final class RedisServer
 {
+    /** Where servers keep their files, in place of the temporary directory. */
+    public static ?string $parent = null;
+
     public readonly int $port;
     private ?Process $process = null;
     public readonly Directory $directory;
@@ -17,7 +20,7 @@ final class RedisServer
         private ?string $sentinel = null,
     ) {
         $this->port = Process::freePort();
-        $this->directory = new Directory();
+        $this->directory = new Directory(self::$parent);
         if ($sentinel !== null) {
             file_put_contents("{$this->directory->path}/sentinel.conf", $sentinel);
         }

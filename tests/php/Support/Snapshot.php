@@ -42,9 +42,9 @@ final class Snapshot
         [$entries, $shift] = $this->load($age);
         foreach ($entries as $entry) {
             [$key, $type, $milliseconds] = array_splice($entry, 0, 3);
-            if ($type === 'hash' || $type === 'zset') {
-                $pairs = array_map(fn ($pair) => [$pair[0], $shift($pair[1])], array_chunk($entry, 2));
-                $entry = array_merge(...($type === 'zset' ? array_map('array_reverse', $pairs) : $pairs));
+            $entry = array_map($shift, $entry);
+            if ($type === 'zset') {
+                $entry = array_merge(...array_map('array_reverse', array_chunk($entry, 2)));
             }
             $command = ['string' => 'SET', 'list' => 'RPUSH', 'set' => 'SADD', 'hash' => 'HSET', 'zset' => 'ZADD'][$type];
             $redis->run($command, $key, ...$entry);
@@ -79,21 +79,24 @@ final class Snapshot
         file_put_contents($this->file, $lines);
     }
 
-    /** The entries, and a function that moves a text which is a Unix time in seconds or milliseconds. */
+    /** The entries, and a function that moves the Unix times in a text, whether seconds or milliseconds. */
     private function load(int $age): array
     {
         $entries = array_map(fn ($line) => json_decode($line, true, flags: JSON_THROW_ON_ERROR), file($this->file));
         $written = array_shift($entries);
         array_walk_recursive($entries, fn (&$value) => is_string($value) && $value = stripcslashes($value));
         $seconds = time() - $age - $written;
-        $shift = function (string $text) use ($written, $seconds) {
-            foreach (is_numeric($text) ? [1, 1000] : [] as $unit) {
-                if (abs($text / $unit - $written) < 86_400 * 400) {
-                    return sprintf('%.17g', $text + $seconds * $unit);
-                }
-            }
-            return $text;
+        $move = function (float $number) use ($written, $seconds) {
+            $isTimeIn = fn ($unit) => abs($number / $unit - $written) < 86_400 * 400;
+            return $number + $seconds * (int) current(array_filter([1, 1000], $isTimeIn));
         };
+        $shift = fn (string $text) => is_numeric($text) && $move($text) != $text
+            ? sprintf('%.17g', $move($text))
+            : preg_replace_callback_array([
+                // In MessagePack, and in the index of dead letters.
+                '/\xcb(.{8})/s' => fn ($match) => "\xcb" . pack('E', $move(unpack('E', $match[1])[1])),
+                '/\d{12}\.\d{7}/' => fn ($match) => sprintf('%020.7f', $move($match[0])),
+            ], $text);
         return [$entries, $shift];
     }
 }
