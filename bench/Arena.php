@@ -41,6 +41,7 @@ final class Arena
     {
         return match ($contender) {
             'original' => (bool) getenv('DELAYER_ORIGINAL_CLIENT'),
+            'earlier' => (bool) getenv('DELAYER_EARLIER'),
             'BullMQ' => is_dir(__DIR__ . '/node_modules/bullmq'),
             default => true,
         };
@@ -54,6 +55,7 @@ final class Arena
         $script = ['-d', 'memory_limit=2G', __DIR__ . '/peers/php.php', ...$arguments];
         return match ($contender) {
             'Delayer' => Php::start($script),
+            'earlier' => Php::start(['-d', 'extension=' . getenv('DELAYER_EARLIER'), ...$script], []),
             'original' => Php::start($script, ['redis']),
             'BullMQ' => new Process(['node', __DIR__ . '/peers/bullmq.mjs', ...$arguments]),
         };

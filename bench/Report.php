@@ -29,7 +29,7 @@ final class Report
             $what,
             self::number(self::median($ours)),
             "{$peer} " . self::number(self::median($theirs)),
-            sprintf('%.1f×', $ratio),
+            sprintf($ratio < 1.5 ? '%.2f×' : '%.1f×', $ratio),
             $target === null ? '' : self::verdict("{$target}×", $ratio >= $target),
             ...$more
         );
