@@ -57,7 +57,8 @@ impl Queue {
         self.settle_and_reserve(&[], take, lease)
     }
 
-    pub(crate) fn settle_and_reserve(
+    /// The same, after ending reservations, in one round trip where the store can.
+    pub fn settle_and_reserve(
         &self,
         finished: &[(&Reservation, &Step)],
         take: Take<'_>,

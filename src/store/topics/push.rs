@@ -53,8 +53,9 @@ fn extras(job: &NewJob<'_>) -> Vec<u8> {
         return Vec::new();
     }
     let window = job.options.unique.map(|window| window.min(limits::FOREVER).as_secs_f64());
-    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job)));
-    // Without the list's header, Lua reads them as four values.
+    let is_ranked = job.options.priority != 0 || job.options.key.is_some();
+    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job), is_ranked));
+    // Without the list's header, Lua reads them as five values.
     list.expect("these are MessagePack").split_off(1)
 }
 

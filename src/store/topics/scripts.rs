@@ -1,5 +1,5 @@
 //! The store's scripts. Each is one file in `lua/`, after the pieces in `lua/start/` that it names.
-//! All can use every piece in `lua/lib/`.
+//! One after a comma can use the helpers. All can use every piece in `lua/lib/`.
 
 use once_cell::sync::Lazy;
 
@@ -7,6 +7,7 @@ use crate::redis::Script;
 
 const DUE: &str = Script::DUE;
 const RECEIPT: &str = Script::RECEIPT;
+const TAKE_ONE: &str = include_str!("lua/start/take_one.lua");
 const PUSH_NEW: &str = include_str!("lua/start/push_new.lua");
 
 /// Lua that builds each piece when a script first reads it from `lib`.
@@ -30,10 +31,10 @@ const LIBRARY: &str = library!(
 );
 
 macro_rules! script {
-    ($name:ident = $file:literal after $($piece:ident)*) => {
+    ($name:ident = $file:literal after $($piece:ident)* $(, $shortcut:ident)?) => {
         pub static $name: Lazy<Script> = Lazy::new(|| {
             let (names, helpers) = (include_str!("lua/start/names.lua"), include_str!("lua/start/helpers.lua"));
-            Script::new(&[names, Script::CLOCK, $($piece,)* Script::GUARD, helpers, LIBRARY, include_str!($file)])
+            Script::new(&[names, Script::CLOCK, $($piece,)* Script::GUARD, helpers, $($shortcut,)? LIBRARY, include_str!($file)])
         });
     };
 }
@@ -41,7 +42,7 @@ macro_rules! script {
 script!(PUSH = "lua/push.lua" after RECEIPT PUSH_NEW DUE);
 script!(REMOVE = "lua/remove.lua" after RECEIPT);
 script!(RESCHEDULE = "lua/reschedule.lua" after RECEIPT DUE);
-script!(TAKE = "lua/take.lua" after RECEIPT DUE);
+script!(TAKE = "lua/take.lua" after RECEIPT DUE, TAKE_ONE);
 script!(SETTLE = "lua/settle.lua" after RECEIPT DUE);
 script!(DEAD = "lua/dead.lua" after RECEIPT);
 script!(CONTROL = "lua/control.lua" after RECEIPT);

@@ -3,6 +3,21 @@
 -- Result: for each, whether there was such a job.
 local due, results, seen = next_due(), {}, {}
 
+-- A shortcut for the commonest move: one delayed job with an expiry stays delayed.
+local function move_within_pool(id)
+  local old_due, left = tonumber(call('ZSCORE', pool, id)) or now, call('PTTL', buckets .. id)
+  if due <= now or old_due <= now or left < 0 or not topic_of(id) or call('EXISTS', prefix .. 'recount') == 1 then
+    return false
+  end
+  -- As in start/push_new.lua.
+  call('ZADD', pool, string.format('%d5e-7', due * 1e6 + 1), id)
+  call('PEXPIREAT', buckets .. id, milliseconds(now + left / 1000 + due - old_due))
+  if due < old_due then
+    lib.idle.set_alarm(due)
+  end
+  return true
+end
+
 local function move_life(bucket, old_due)
   lib.lifetimes.extend(bucket, due - math.max(old_due or now, now))
   call('HDEL', bucket, 'due')
@@ -27,8 +42,7 @@ local function move_ranked(id, bucket, record)
   end
 end
 
-proceed_when_full()
-for id in next_arg do
+local function move(id)
   local bucket, topic = buckets .. id, topic_of(id)
   local record = not topic and lib.ranked.record_of(id)
   record = lib.records.ranked(record) and record
@@ -36,7 +50,12 @@ for id in next_arg do
   if stored and not seen[id] then
     (topic and move_plain or move_ranked)(id, bucket, topic or record)
   end
-  results[#results + 1], seen[id] = stored, true
+  return stored
+end
+
+proceed_when_full()
+for id in next_arg do
+  results[#results + 1], seen[id] = #ARGV == 4 and move_within_pool(id) or move(id), true
 end
 conclude()
 return answer(results)

@@ -7,8 +7,7 @@
 --   seconds to sleep or false, whether a recurring job is due}. Only a job that ran before, has options or has
 --   a large body has a detail: {its position, attempts, failures, last error, key of a hash with the body, options}.
 local taking = lib.taking
--- Lua hashes every byte of a string, so the caller fetches larger bodies itself.
-taking.large_body = next_arg() == '1' and 16384 or math.huge
+taking.large_body = next_arg() == '1' and LARGE_BODY or math.huge
 local wanted = tonumber(next_arg())
 taking.lease = tonumber(next_arg())
 local was_idle, will_wait = next_arg() == '1', next_arg() == '1'

@@ -35,6 +35,8 @@ enum Operation {
     Push(Vec<Push>),
     Pop(usize, usize),
     Reserve(usize),
+    /// Deletes a reservation's job and reserves one in the same call, as a worker does.
+    Work(prop::sample::Index),
     /// Which of all reservations so far, and how.
     Settle(Vec<(prop::sample::Index, Step)>),
     Remove(&'static str),
@@ -85,6 +87,7 @@ fn operation(features: bool) -> impl Strategy<Value = Operation> {
         8 => prop::collection::vec(push, 1..5).prop_map(Operation::Push),
         4 => (topic.clone(), 1..4usize).prop_map(|(topic, max)| Operation::Pop(topic, max)),
         6 => (1..4usize).prop_map(Operation::Reserve),
+        6 => any::<prop::sample::Index>().prop_map(Operation::Work),
         8 => prop::collection::vec((any::<prop::sample::Index>(), step), 1..3).prop_map(Operation::Settle),
         2 => id.clone().prop_map(Operation::Remove),
         2 => (id.clone(), hours).prop_map(|(id, hours)| Operation::Reschedule(id, hours)),

@@ -45,7 +45,20 @@ impl<'a> Trial<'a> {
                     steps.iter().map(|(which, step)| (all - 1 - which.index(all.min(5)), step)).collect(),
                 );
             }
-            Operation::Settle(..) => {}
+            Operation::Work(which) if !self.reservations.is_empty() => {
+                let number = self.reservations.len() - 1 - which.index(self.reservations.len().min(3));
+                let (id, finished) = &self.reservations[number];
+                let order = if *finished.job().topic == *TOPICS[0] { [0, 1] } else { [1, 0] };
+                let topics = order.map(|topic| TOPICS[topic]);
+                let found = queue
+                    .settle_and_reserve(&[(finished, &Step::Delete)], Take::now(&topics, 1), SPAN)
+                    .unwrap();
+                model.settle(id, number, &Step::Delete);
+                let expected = model.take(&order, 1, Some(self.reservations.len()));
+                assert_same(found.iter().map(Reservation::job), &expected);
+                self.reservations.extend(expected.into_iter().map(|(id, _)| id).zip(found));
+            }
+            Operation::Settle(..) | Operation::Work(_) => {}
             Operation::Remove(id) => {
                 assert_eq!(queue.remove(b"", &[id.as_bytes()]).unwrap(), [model.remove(id)])
             }

@@ -133,6 +133,9 @@ function ranked.first_ids(topic)
 end
 
 function ranked.commit()
+  if next(changed) == nil and not last_place then
+    return
+  end
   local written, deleted = {}, {}
   for id, record in pairs(changed) do
     if record then

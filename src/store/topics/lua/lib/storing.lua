@@ -1,10 +1,10 @@
 -- Writes new jobs.
 local storing = {}
 
-function storing.terms(evicts, due, lifetime, attempts, unique, options, staged)
+function storing.terms(evicts, due, lifetime, attempts, unique, options, staged, is_ranked)
   local priority, key
   options = options ~= '' and options
-  if options then
+  if is_ranked then
     priority, key = lib.ranked.rank_in(options)
   end
   return {

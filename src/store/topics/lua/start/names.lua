@@ -7,5 +7,7 @@ local mend_from = prefix .. 'mend_from'
 
 -- Entries that one script looks at: about a millisecond of work for each step of a job's life.
 local BATCH = 250
+-- Lua hashes every byte of a string, so a caller fetches larger bodies itself.
+local LARGE_BODY = 16384
 -- One in this many jobs of a ready list notes when it fell due, which tells the list's age.
 local DATED = 32

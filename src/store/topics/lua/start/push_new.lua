@@ -3,7 +3,12 @@
 local job_count = tonumber(ARGV[4])
 local run = 4 + 2 * job_count
 local delay = tonumber(ARGV[run + 3])
-if ARGV[run + 1] == ARGV[4] and ARGV[run + 5] == '' and delay >= 0 then
+local is_simple, options = ARGV[run + 5] == '', false
+if not is_simple then
+  local attempts, window, stored, staged, is_ranked = cmsgpack.unpack(ARGV[run + 5])
+  is_simple, options = attempts == 0 and (window or 0) == 0 and not staged and not is_ranked, stored ~= '' and stored
+end
+if ARGV[run + 1] == ARGV[4] and is_simple and delay >= 0 then
   local topic, lifetime, keys, results = ARGV[run + 2], tonumber(ARGV[run + 4]), {}, {}
   local held, plain = try('HMGET', prefix .. 'holds', unpack(ARGV, 5, 4 + job_count)), true
   for i = 1, job_count do
@@ -47,6 +52,9 @@ if ARGV[run + 1] == ARGV[4] and ARGV[run + 5] == '' and delay >= 0 then
         call('HSET', keys[i], 'topic', topic, 'body', ARGV[4 + job_count + i], 'due', string.format('%de-6', now * 1e6))
       else
         call('HSET', keys[i], 'topic', topic, 'body', ARGV[4 + job_count + i])
+      end
+      if options then
+        call('HSET', keys[i], 'attempts', '0', 'options', options)
       end
       if expiry and ARGV[3] == '1' then
         call('HSET', keys[i], 'expires', expiry)
