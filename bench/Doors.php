@@ -76,7 +76,7 @@ final class Doors
         $requests = match ($task) {
             'push' => array_map(fn ($job) => ['jobs', $job], $jobs),
             'pushMany' => array_map(fn ($batch) => ['jobs', $batch], array_chunk($jobs, $terms['batch'])),
-            'find' => array_map(fn ($job) => ["jobs/find?id={$job['id']}", null], $jobs),
+            'find' => array_map(fn ($job) => ["jobs/find?store=topics&id={$job['id']}", null], $jobs),
             'reschedule' => array_map(fn ($job) => ['jobs/reschedule', ['ids' => [$job['id']], 'delay' => 120]], $jobs),
             'remove' => array_map(fn ($job) => ['jobs/cancel', ['ids' => [$job['id']]]], $jobs),
             default => null,
