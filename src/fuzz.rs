@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::payload::{self, Envelope, Terms};
 use crate::redis::Endpoint;
 use crate::store::letter;
-use crate::{Options, limits};
+use crate::{Options, Schedule, limits};
 
 const PAYLOADS: &[&str] = &[
     r#"{"job":"app\\job\\Pay@fire","maxTries":null,"timeout":null,"data":{"attempts":[1.0,"}\""]},"id":"a","attempts":0}"#,
@@ -18,13 +18,16 @@ const PAYLOADS: &[&str] = &[
 ];
 const URLS: &[&str] = &[
     "redis://app:hunter2@redis.internal:6379/2?timeout=1&connect_timeout=0.5&key_prefix=a:&busy_wait=0",
-    "rediss://:hunter2@[::1]",
+    "rediss://:hunter2@[::1]?server_name=a&wait_replicas=1&wait_aof=1",
+    "redis+sentinel://:hunter2@a:26379,[::1]:1,b/jobs/2?failover_timeout=30&sentinel_user=u",
+    "redis+cluster://app:hunter2@a:7000,b:7001?ids_span_topics=0&key_prefix={shop}",
     "unix:///run/redis.sock?db=1&user=app&pass=hunter2",
 ];
 const OPTIONS: &[&str] = &[
     r#"{"unique":60,"priority":-3,"key":"order-1","tries":0,"backoff":[15,0.5]}"#,
     r#"{"unique":true,"key":7,"backoff":5}"#,
 ];
+const CRON: &[&str] = &["30 1,2 * * *", "*/5 0 3-17/2 L JAN-MAR MON#2", "0 0 15W * 5L", "@daily"];
 
 fn depth(json: &Value) -> usize {
     match json {
@@ -82,6 +85,14 @@ proptest! {
         {
             let shown = format!("{endpoint} {endpoint:?}");
             prop_assert!(!shown.contains("hunter2"), "{}", shown);
+        }
+    }
+
+    #[test]
+    fn a_cron_expression_names_only_later_times(expression in mutated_text(CRON), now in 1_700_000_000..4_000_000_000_u64) {
+        let now = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(now);
+        if let Ok(Some(next)) = (Schedule::Cron { expression, time_zone: "Europe/Berlin".into() }).after(now) {
+            prop_assert!(next > now);
         }
     }
 

@@ -1,9 +1,10 @@
-//! The server's parsers of settings, on mutated input. Those of jobs and replies have such tests beside them.
+//! The server's parsers of settings and imports, on mutated input. Those of callbacks have such tests beside them.
 
 use delayer_testkit::fuzz::{config, mutated, mutated_text};
 use proptest::prelude::*;
 
 use crate::config::Config;
+use crate::desk::Fields;
 use crate::queues::{Spec, smc};
 
 const FILES: &[&str] = &[
@@ -17,6 +18,11 @@ const QUEUES: &[&str] = &[
     "callbackUrl=https://u:p@shop.example:8443/a?b=c&source=topic&backoff=15,60.5&timeout=2&maxTries=3&secret=s",
     "callbackUrl=exchange:main/key&warningNum=1000&status=1",
 ];
+const LINES: &[&str] = &[
+    r#"{"topic":"t","id":7,"body":{"a":1},"delay":"30m","unique":60,"priority":"5.0","key":7,"backoff":[15,"30"]}"#,
+    r#"{"topic":"t","body_base64":"AA==","at":"2030-01-31T09:00+08:00","lifetime":1.5,"tries":3}"#,
+    r#"{"at":1900000000.5,"delay":null}"#,
+];
 
 proptest! {
     #![proptest_config(config())]
@@ -26,6 +32,14 @@ proptest! {
         let windows = file.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
         let read = |bytes| Config::of(bytes).ok().map(|config| (config.redis.to_string(), config.redis.password));
         prop_assert_eq!(read(&file), read(&windows));
+    }
+
+    #[test]
+    fn a_line_that_is_accepted_is_within_the_limits(line in mutated_text(LINES)) {
+        if let Ok(fields) = Fields::parse(&line) {
+            prop_assert!(fields.options().ok().is_none_or(|options| options.check().is_ok()));
+            prop_assert!(fields.due().ok().flatten().is_none_or(|due| due.checked().is_ok()));
+        }
     }
 
     #[test]
