@@ -55,7 +55,7 @@ final class Actor
         $wasRunning = $this->process->isRunning();
         $this->process->signal($signal);
         // A process that has only just started has no handler yet.
-        $isClean = in_array($status = $this->process->wait(), [0, -$signal]) && $wasRunning;
+        $isClean = in_array($status = $this->process->wait(600), [0, -$signal]) && $wasRunning;
         [$output, $this->process] = [$this->process->output(), null];
         file_put_contents("{$this->logs}/{$this->name}", "--- life {$this->life}\n{$output}", FILE_APPEND);
         $isClean = $isClean && !str_contains($output, 'panicked');

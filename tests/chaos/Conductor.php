@@ -25,7 +25,7 @@ final class Conductor
     public function play(): array
     {
         array_map(fn ($actor) => $actor->start(), $this->stage->actors);
-        $this->storm();
+        $shortfall = $this->storm();
         $this->schedule->dismiss(array_filter($this->stage->actors, fn ($actor) => $actor->isProducer()));
         $this->calm();
         $this->schedule->dismiss(array_filter($this->stage->actors, fn ($actor) => !$actor->isProducer()));
@@ -38,18 +38,22 @@ final class Conductor
         $ledger->violations += array_filter([
             'stuck' => array_map(fn ($lane) => "{$lane} still has {$backlog[$lane]}", array_keys($backlog)),
             'left behind' => $backlog ? [] : $this->leftovers(),
+            'too slow' => $shortfall,
             'crashed' => $this->schedule->crashes,
         ]);
         return [$ledger, $this->schedule->faults];
     }
 
-    private function storm(): void
+    /** Returns how it fell short of its size, if it did. */
+    private function storm(): array
     {
         $saboteur = $this->settings->sabotage ? new Saboteur($this->stage) : null;
         [$started, $dealt, $looked] = [microtime(true), 0, microtime(true)];
-        while ($this->schedule->step() || $dealt < $this->settings->faults || $this->acknowledged < $this->settings->jobs) {
-            $now = microtime(true);
-            if ($dealt < min(1, ($now - $started) / $this->settings->seconds) * $this->settings->faults) {
+        $end = $started + $this->settings->seconds + $this->settings->overtime;
+        while (($dealt < $this->settings->faults || $this->acknowledged < $this->settings->jobs) && ($now = microtime(true)) < $end) {
+            $this->schedule->step();
+            $isTime = $dealt < min(1, ($now - $started) / $this->settings->seconds) * $this->settings->faults;
+            if ($isTime && !$this->schedule->isCrowded()) {
                 $this->schedule->deal();
                 $dealt++;
             }
@@ -58,8 +62,9 @@ final class Conductor
                 $this->readJournals();
                 $looked = $now;
             }
-            $now < $started + 5 * $this->settings->seconds + 240 || throw new \RuntimeException('the producers or a fault are stuck');
         }
+        while ($this->schedule->step());
+        return $now < $end ? [] : ["time ran out after {$this->acknowledged} pushes and {$dealt} faults"];
     }
 
     private function calm(): void

@@ -27,6 +27,12 @@ final class Schedule
         Process::eventually('time to pass', fn () => microtime(true) >= $end, INF);
     }
 
+    /** On a slow machine faults would pile up, and leave no time between them. */
+    public function isCrowded(): bool
+    {
+        return count($this->fibers) >= 10;
+    }
+
     /** Starts the next fault. */
     public function deal(): void
     {

@@ -11,6 +11,8 @@ final class Settings
     public int $faults = 45;
     /** What the pushes and the faults are spread over. */
     public float $seconds = 12;
+    /** On a machine that is too slow, the run stops pushing after this many seconds more, is audited, and fails. */
+    public float $overtime = 600;
     public int $lease = 3;
     /** `pair`, `sentinel` or `cluster`. */
     public string $redis = 'pair';

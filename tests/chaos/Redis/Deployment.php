@@ -8,7 +8,10 @@ use Delayer\Tests\Support\RedisServer;
 /** The Redis servers of a run. */
 interface Deployment
 {
-    public const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always', '--repl-diskless-sync-delay', '0'];
+    /** A short file loads quickly, and has Redis killed in the middle of rewrites too. */
+    public const DURABLE = [
+        '--appendonly', 'yes', '--appendfsync', 'always', '--auto-aof-rewrite-min-size', '4mb', '--repl-diskless-sync-delay', '0',
+    ];
 
     /** The proxy for one more actor, where actors do not find the servers themselves. */
     public function link(): ?Proxy;
