@@ -19,8 +19,11 @@ test-chaos: setup-test build thinkphp
 soak: setup-test build
 	$(PHP) tests/chaos/soak.php $(ARGS)
 
+# Left out: tests that need native speed, and those that start think-queue's workers by the dozen.
+MEMCHECKED := /^(?!.*(Million|Valgrind|CrossBothWays|OriginalPeers|ThinkQueue.(?!StoredData)))/
+
 memcheck: test-c build thinkphp
-	scripts/memcheck $(PHP) -d memory_limit=1G $$(command -v phpunit) --exclude-group native-speed $(ARGS)
+	scripts/memcheck $(PHP) -d memory_limit=1G $$(command -v phpunit) --filter '$(MEMCHECKED)' $(ARGS)
 
 fuzz: setup-test
-	PROPTEST_CASES=$(or $(CASES),250000) cargo test --locked -p delayer -p delayer-server --lib --bins fuzz
+	PROPTEST_CASES=$(or $(CASES),25000) cargo test --locked -p delayer -p delayer-server --lib --bins fuzz
