@@ -32,7 +32,7 @@ final class Features
         $this->compare('find', 'find', $delayed);
         $this->compare('reschedule', 'reschedule', $delayed);
         $this->compare('setRecurring, cron', 'setRecurring', ['jobs' => 1000]);
-        $this->compare('Worker, occurrences of 2,000 intervals', 'workRecurring', ['schedules' => 2000]);
+        $this->compare('Worker, 2,000 recurring jobs due together', 'workRecurring', ['jobs' => 2000]);
     }
 
     private function compare(string $what, string $task, array $terms, ?float $target = 2): void

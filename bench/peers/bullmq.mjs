@@ -35,13 +35,13 @@ async function pushMany(keep = () => {}) {
 }
 
 /** Connects workers, and returns a function that runs them until every job has come once. */
-async function workers(concurrency, see = () => {}, name = (job) => parseInt(job.data)) {
+async function workers(concurrency, see = () => {}) {
   const seen = new Set();
   const done = {};
   done.promise = new Promise((resolve, reject) => Object.assign(done, { resolve, reject }));
   const handle = async (job) => {
     see(job);
-    const n = name(job);
+    const n = parseInt(job.data);
     if (seen.has(n)) done.reject(new Error('a job came twice'));
     if (seen.add(n).size === terms.jobs) done.resolve();
   };
@@ -86,9 +86,9 @@ const tasks = {
   }),
   setRecurring: () => rate(() => setRecurring(terms.jobs, { pattern: '0 3 * * *', tz: 'UTC' })),
   async workRecurring() {
-    await setRecurring(terms.schedules, { every: 100 });
-    await sleep(100);
-    return rate(await workers(1, undefined, (job) => job.id));
+    // Its first occurrence is due at once, and taking that schedules the next.
+    await setRecurring(terms.jobs, { every: 600_000 });
+    return rate(await workers(1));
   },
   async scatter() {
     for (let n = 0; n < terms.jobs; n++) {

@@ -111,12 +111,11 @@ $tasks = [
         return $consume(fn () => $worker->run($topics, $handler));
     },
     'setRecurring' => fn () => $forEach(fn ($n) => $client->setRecurring("r{$n}", '0 3 * * *', 't0', $message($n)->body)),
-    'workRecurring' => function () use ($client, $rate, $terms, $message) {
-        array_map(fn ($n) => $client->setRecurring("r{$n}", 0.1, 't0', $message($n)->body), range(1, $terms->schedules));
-        usleep(100_000);
-        [$ids, $worker] = [new ArrayObject(), new Worker($client, ['max_jobs' => $terms->jobs])];
-        $result = $rate(fn () => $worker->run('t0', fn ($job) => $ids[$job->getJobId()] = true));
-        return count($ids) === $terms->jobs ? $result : throw new Exception('an occurrence came twice');
+    'workRecurring' => function () use ($client, $rate, $terms, $message, $numbers, $arrived) {
+        array_map(fn ($n) => $client->setRecurring("r{$n}", 3, 't0', $message($n)->body), $numbers);
+        sleep(3);
+        $worker = new Worker($client, ['max_jobs' => $terms->jobs]);
+        return $rate(fn () => $worker->run('t0', fn ($job) => $arrived($job->getRawBody())));
     },
     'drain' => function () use ($workMany, $resident, $terms) {
         [$done, $started] = [$workMany(60), microtime(true)];
