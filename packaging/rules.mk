@@ -1,0 +1,31 @@
+.PHONY: install uninstall package lint-packaging test-install test-clone test-php-version
+
+export PREFIX ?= /usr/local
+PARTS ?= php server c
+
+lint: lint-packaging
+test: test-install
+
+# It builds only what has never been built, since root may have no Rust.
+install:
+	@[ -f dist/delayer.so -a -f dist/delayer -a -f dist/delayer.pc ] || $(MAKE) build
+	packaging/install install $(PARTS)
+
+uninstall:
+	packaging/install uninstall $(PARTS)
+
+package: setup-package build
+	packaging/package dist/packages
+
+lint-packaging: setup-test
+	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run scripts/setup
+
+test-install: setup-test package
+	scripts/with-redis tests/install/run packages
+
+# Each compiles everything again.
+test-clone: setup-test package
+	scripts/with-redis tests/install/run clone pie
+
+test-php-version: setup-test build thinkphp
+	scripts/test-php-version $(or $(PHP_PREFIX),$(error set PHP_PREFIX to the folder that has bin/php and bin/php-config)) $(ARGS)
