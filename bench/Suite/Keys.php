@@ -24,25 +24,38 @@ final class Keys
         foreach ($arenas as $jobs => $arena) {
             $this->load($arena, $jobs);
         }
-        Report::table('Calls a second', '10,000 jobs', 'A million', 'Share', 'Target', 'Longest script, ms');
+        Report::table('Calls a second', '10,000 jobs', 'A million', 'Share', 'Target', 'Redis commands a call', 'Longest script, ms');
         foreach ($this->operations() as $what => $operation) {
-            $arenas[self::LARGE]->redis->run('SLOWLOG', 'RESET');
             $measurements = [];
             foreach ($arenas as $jobs => $arena) {
+                $arena->redis->run('SLOWLOG', 'RESET');
+                $arena->redis->run('CONFIG', 'RESETSTAT');
                 $measurements[$jobs] = fn () => $this->rate($operation, $arena->client(), $jobs);
             }
             [self::SMALL => $few, self::LARGE => $many] = $this->arena->alternate($measurements);
             $share = Report::median(array_map(fn ($a, $b) => 100 * $b / $a, $few, $many));
-            $slow = array_column($arenas[self::LARGE]->redis->run('SLOWLOG', 'GET', 100_000), 2);
             Report::row(
                 $what,
                 Report::number(Report::median($few)),
                 Report::number(Report::median($many)),
                 sprintf('%.0f%%', $share),
                 Report::verdict('80%', $share >= 80),
-                $slow ? sprintf('%.1f', max($slow) / 1000) : 'under 0.1'
+                implode(' and ', array_map($this->commandsACall(...), $arenas)),
+                implode(' and ', array_map($this->longestScript(...), $arenas))
             );
         }
+    }
+
+    /** Those inside scripts included. Unlike a time, it does not depend on the machine's load. */
+    private function commandsACall(Arena $arena): string
+    {
+        return sprintf('%.0f', $arena->redis->info('total_commands_processed') / self::CALLS / $arena->rounds);
+    }
+
+    private function longestScript(Arena $arena): string
+    {
+        $slow = array_column($arena->redis->run('SLOWLOG', 'GET', 100_000), 2);
+        return $slow ? sprintf('%.1f', max($slow) / 1000) : 'under 1';
     }
 
     /** Ten jobs a key, of ten priorities. One in five is delayed, and most of the rest wait behind their keys. */
@@ -53,7 +66,7 @@ final class Keys
         for ($first = 0; $first < $jobs; $first += 1000) {
             $arena->client()->pushMany(array_map($entry, range($first, $first + 999)), $first < $jobs * 0.8 ? 0 : 86_400);
         }
-        $arena->redis->run('CONFIG', 'SET', 'slowlog-log-slower-than', 100);
+        $arena->redis->run('CONFIG', 'SET', 'slowlog-log-slower-than', 1000);
         $arena->redis->run('CONFIG', 'SET', 'slowlog-max-len', 100_000);
     }
 
