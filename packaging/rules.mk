@@ -1,6 +1,5 @@
 .PHONY: install uninstall package lint-packaging test-install test-clone test-php-version
 
-export PREFIX ?= /usr/local
 PARTS ?= php server c
 
 lint: lint-packaging
@@ -18,7 +17,8 @@ package: setup-package build
 	packaging/package dist/packages
 
 lint-packaging: setup-test
-	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run scripts/setup
+	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run scripts/setup scripts/test-php-version
+	! gofmt -l tests/install | grep .
 
 test-install: setup-test package
 	scripts/with-redis tests/install/run packages
