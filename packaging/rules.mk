@@ -1,4 +1,4 @@
-.PHONY: install uninstall package lint-packaging test-install test-clone test-php-version
+.PHONY: install uninstall package lint-packaging test-install test-packages test-clone test-php-version
 
 PARTS ?= php server c
 
@@ -20,7 +20,10 @@ lint-packaging: setup-test
 	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run scripts/setup scripts/test-php-version
 	! gofmt -l tests/install | grep .
 
-test-install: setup-test package
+test-install: setup-test build
+	scripts/with-redis tests/install/run checkout
+
+test-packages: setup-test package
 	scripts/with-redis tests/install/run packages
 
 # Each compiles everything again.

@@ -23,7 +23,7 @@ jobs:
           persist-credentials: false
       - run: git config --global --add safe.directory "$PWD"
       - name: Build the packages, and run each outside the checkout
-        run: make test-install
+        run: make test-packages
       - name: Check that the tag is the version
         run: test -f "dist/packages/php_delayer-$GITHUB_REF_NAME-src.tgz"
       - name: Tell the two Debians' packages apart
