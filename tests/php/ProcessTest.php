@@ -69,6 +69,7 @@ final class ProcessTest extends Support\TestCase
 
     public function testFpmReusesItsConnectionAndForgetsARequestsLeases()
     {
+        Fpm::program() || $this->markTestSkipped(Fpm::ABSENT);
         $fpm = new Fpm();
         $script = $fpm->directory->write('index.php', '<?php
             $client = new Delayer\Client(["port" => ' . self::$redis->port . ']);

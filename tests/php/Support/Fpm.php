@@ -5,6 +5,8 @@ namespace Delayer\Tests\Support;
 /** A private php-fpm with one child. */
 final class Fpm
 {
+    public const ABSENT = 'this PHP has no php-fpm';
+
     public readonly int $port;
     public readonly Directory $directory;
     private Process $process;
@@ -21,11 +23,16 @@ final class Fpm
             pm = static
             pm.max_children = {$children}
             INI);
-        $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, PHP_BINDIR . '/../sbin/php-fpm'];
-        $program = current(array_filter($programs, 'is_executable')) ?: 'php-fpm';
+        $program = self::program() ?: throw new \RuntimeException(self::ABSENT);
         $this->process = new Process([$program, '-F', '-R', '-y', $config, ...Php::options($extensions), ...$options]);
         $this->process->stopSignal = SIGTERM;
         $this->process->waitFor('ready to handle connections');
+    }
+
+    public static function program(): string|false
+    {
+        $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, PHP_BINDIR . '/../sbin/php-fpm'];
+        return current(array_filter($programs, 'is_executable'));
     }
 
     /** Runs a script as one request, and returns the body of the response. */

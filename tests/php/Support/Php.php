@@ -27,7 +27,7 @@ final class Php
                 array_push($options, '-d', "extension={$file}");
             }
         }
-        return [...$options, ...array_filter(explode(' ', (string) getenv('DELAYER_PHP_OPTIONS')))];
+        return [...$options, ...array_filter(explode(' ', (string) getenv('TEST_PHP_OPTIONS')))];
     }
 
     public static function start(array $arguments, array $extensions = ['delayer'], array $environment = []): Process

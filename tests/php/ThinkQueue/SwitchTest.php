@@ -53,7 +53,8 @@ final class SwitchTest extends TestCase
 
     public function testARequestUnderFpmPushesThroughDelayer()
     {
-        [$app, $fpm] = [self::app('redis'), new \Delayer\Tests\Support\Fpm(['mbstring', 'ctype', 'delayer'])];
+        Fpm::program() || $this->markTestSkipped(Fpm::ABSENT);
+        [$app, $fpm] = [self::app('redis'), new Fpm(['mbstring', 'ctype', 'delayer'])];
         $script = $app->directory->write('index.php', '<?php require "vendor/autoload.php";
             (new think\App(__DIR__))->initialize(); echo count(preg_grep("/^Delayer.Think/", get_declared_classes())), " ";
             echo strlen(think\facade\Queue::later(60, "Probe"));');

@@ -7,7 +7,8 @@ use Delayer\Tests\Support\ThinkApp;
 
 abstract class TestCase extends \PHPUnit\Framework\TestCase
 {
-    protected const ALL = ['redis', 'mysql', 'pgsql', 'sqlite'];
+    /** A test ends as skipped at the first driver that PHP lacks, so the likeliest to be missing come last. */
+    protected const ALL = ['redis', 'sqlite', 'pgsql', 'mysql'];
     protected const BOTH = ['redis', 'mysql'];
 
     private static array $apps = [];
@@ -19,6 +20,7 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
 
     protected static function app(string $driver, array $settings = []): ThinkApp
     {
+        $driver === 'redis' || extension_loaded("pdo_{$driver}") || self::markTestSkipped("pdo_{$driver} is absent");
         return (self::$apps[$driver] ??= new ThinkApp($driver))->reset($settings);
     }
 
