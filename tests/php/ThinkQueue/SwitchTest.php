@@ -2,6 +2,8 @@
 
 namespace Delayer\Tests\ThinkQueue;
 
+use Delayer\Tests\Support\Fpm;
+
 /** Switching on and off, and what Delayer adds. */
 final class SwitchTest extends TestCase
 {
