@@ -8,6 +8,7 @@ use Delayer\Message;
 use Delayer\Tests\Support\Directory;
 use Delayer\Tests\Support\Php;
 use Delayer\Tests\Support\Process;
+use Delayer\Worker;
 
 /** The dashboard and the command line on a million jobs in 1,000 topics. `PARTS=answers,cost` chooses. */
 final class Dashboard
@@ -92,35 +93,50 @@ final class Dashboard
 
     private function cost(): void
     {
-        $measure = function (bool $isOpen): float {
-            $server = $this->serve();
-            $worker = $this->arena->start('Delayer', 'work', ['jobs' => 50_000]);
-            for ($due = 0; $worker->isRunning(); usleep(20_000)) {
-                if ($isOpen && microtime(true) >= $due) {
-                    $this->get('overview');
-                    $due = microtime(true) + self::POLL_SECONDS;
-                }
+        // Two servers take turns, since one that was asked once goes on reading. A turn is one poll long.
+        [$watched, $unwatched] = [$this->serve(), $this->serve(['DELAYER_API_LISTEN' => 'off'])];
+        $this->get('overview');
+        array_map(fn ($server) => $server->signal(SIGSTOP), [$watched, $unwatched]);
+        $rates = [];
+        for ($turn = 0; $turn < 3 * $this->arena->rounds; $turn++) {
+            foreach (['closed' => $unwatched, 'open' => $watched] as $state => $server) {
+                $rates[$state][] = $this->work($server, $state === 'open');
             }
-            unset($server);
-            return (float) $worker->finish();
-        };
-        $rates = $this->arena->alternate(['closed' => fn () => $measure(false), 'open' => fn () => $measure(true)]);
+        }
         $losses = array_map(fn ($closed, $open) => 100 - 100 * $open / $closed, $rates['closed'], $rates['open']);
         $loss = Report::median($losses);
         $rate = Report::number(Report::median($rates['closed']));
-        $measured = sprintf('%.1f%% (rounds: %.1f%% to %.1f%%) of %s jobs a second', $loss, min($losses), max($losses), $rate);
+        $measured = sprintf('%.1f%% (single turns: %.1f%% to %.1f%%) of %s jobs a second', $loss, min($losses), max($losses), $rate);
         Report::row('What an open dashboard costs a worker', $measured, Report::verdict('under 5%', $loss < 5));
 
         // Rates vary by more than the cost, so this is its other side: the time for which Redis is taken.
-        $server = $this->serve();
+        $watched->signal(SIGCONT);
         $busy = fn () => $this->arena->redis->info('used_cpu_user') + $this->arena->redis->info('used_cpu_sys');
         [$before, $started] = [$busy(), microtime(true)];
-        for ($polls = 0; $polls < 6; $polls++, sleep(self::POLL_SECONDS)) {
+        for ($polls = 0; $polls < 5; $polls++, sleep(self::POLL_SECONDS)) {
             $this->get('overview');
         }
         $share = 100 * ($busy() - $before) / (microtime(true) - $started);
         Report::row("Redis's time for the server with it open", sprintf('%.1f%%', $share), Report::verdict('under 5%', $share < 5));
-        unset($server);
+    }
+
+    /** Jobs a second of one worker, for one turn of a server. */
+    private function work(Process $server, bool $isOpen): float
+    {
+        $client = $this->arena->client();
+        $message = fn () => new Message(['id' => uniqid('', true), 'topic' => 'work', 'body' => str_pad('', 100)]);
+        $client->pushMany(array_map($message, range(min($client->stats('work')['ready'], 80_000), 80_000)), 0);
+        $server->signal(SIGCONT);
+        [$worker, $started] = [new Worker($client), microtime(true)];
+        if ($isOpen) {
+            $request = stream_socket_client("tcp://127.0.0.1:{$this->port}");
+            fwrite($request, "GET /overview HTTP/1.0\r\nHost: localhost\r\n{$this->login()}\r\n\r\n");
+        }
+        $jobs = $worker->run('work', fn () => microtime(true) < $started + self::POLL_SECONDS || $worker->stop());
+        $rate = $jobs / (microtime(true) - $started);
+        !$isOpen || str_contains(stream_get_contents($request), 'topic-999') || throw new \RuntimeException('no overview');
+        $server->signal(SIGSTOP);
+        return $rate;
     }
 
     /** `$ask` says whether the answer was right. */
@@ -147,18 +163,23 @@ final class Dashboard
 
     private function get(string $path): string
     {
-        $header = 'Authorization: Bearer ' . trim(file_get_contents("{$this->directory->path}/token"));
-        return file_get_contents("http://127.0.0.1:{$this->port}/{$path}", false, stream_context_create(['http' => ['header' => $header]]));
+        $context = stream_context_create(['http' => ['header' => $this->login()]]);
+        return file_get_contents("http://127.0.0.1:{$this->port}/{$path}", false, $context);
+    }
+
+    private function login(): string
+    {
+        return 'Authorization: Bearer ' . trim(file_get_contents("{$this->directory->path}/token"));
     }
 
     private function command(string $words): Process
     {
-        return new Process([Php::server(), '-c', $this->settings, ...array_filter(explode(' ', $words), 'strlen')]);
+        return new Process([Php::server(), '-c', $this->settings, ...explode(' ', $words)]);
     }
 
-    private function serve(): Process
+    private function serve(array $environment = []): Process
     {
-        $server = $this->command('');
+        $server = new Process([Php::server(), '-c', $this->settings], null, $environment);
         $server->waitFor('started');
         return $server;
     }
