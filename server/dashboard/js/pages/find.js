@@ -27,6 +27,16 @@ export function findPage({ text = '' }) {
   const gaps = new Set();
   let [searching, byContent, isFirst, turn] = [true, false, true, 0];
 
+  /** Each store apart, so that one which is slow or away holds up no other. @param {string} store @param {() => boolean} goOn */
+  async function lookUp(store, goOn) {
+    const found = await get('jobs/find', { id: text, store });
+    if (!goOn()) return;
+    jobs.push(...found.jobs);
+    found.errors.forEach((/** @type {string} */ error) => gaps.add(error));
+    if (isFirst && jobs.length === 1 && found.jobs.length === 1) showJob(jobs[0]);
+    app.draw();
+  }
+
   /** @param {() => boolean} goOn */
   async function readThrough(goOn) {
     for (const listing of listings((await get('overview')).queues)) {
@@ -43,17 +53,16 @@ export function findPage({ text = '' }) {
 
   async function load() {
     const own = ++turn;
+    isFirst &&= own === 1;
     const goOn = () => own === turn && app.page === page;
     [jobs, searching] = [[], true];
     gaps.clear();
     try {
       if (!byContent) {
-        const found = await get('jobs/find', { id: text });
-        jobs = found.jobs;
-        found.errors.forEach((/** @type {string} */ error) => gaps.add(error));
-        if (isFirst && jobs.length === 1 && goOn()) showJob(jobs[0]);
+        const { stores } = app.overview ?? /** @type {Overview} */ (await get('overview'));
+        await Promise.all(stores.map(({ name }) => lookUp(name, goOn)));
+        if (!goOn()) return;
         byContent = isFirst && !jobs.length;
-        isFirst = false;
       }
       if (byContent) await readThrough(goOn);
     } finally {
