@@ -53,9 +53,7 @@ impl Stats {
         loop {
             let (started, is_first) = (Instant::now(), readings.is_empty());
             let (mut rows, mut errors) = (Vec::new(), Vec::new());
-            for (shelf, counted) in
-                shelves.iter().zip(ask_each(&shelves, |shelf| self.count(shelf, is_first)))
-            {
+            for (shelf, counted) in shelves.iter().zip(ask_each(&shelves, |shelf| self.count(shelf))) {
                 counted.map_or_else(
                     |error| errors.push(format!("{}: {error}", shelf.name)),
                     |counted| rows.extend(counted),
@@ -67,6 +65,12 @@ impl Stats {
             }
             output.table(&readings, &COLUMNS[..COLUMNS.len() - if self.watch { 0 } else { 2 }])?;
             errors.iter().for_each(|error| eprintln!("delayer: {error}"));
+            for shelf in shelves
+                .iter()
+                .filter(|shelf| self.queues.is_empty() && errors.is_empty() && !shelf.has_searched_all())
+            {
+                eprintln!("delayer: {} may have queues that only --scan finds", shelf.name);
+            }
             if !self.watch {
                 return Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
             }
@@ -74,26 +78,18 @@ impl Stats {
         }
     }
 
-    fn count(&self, shelf: &Shelf, is_first: bool) -> desk::Result<Vec<Row>> {
+    fn count(&self, shelf: &Shelf) -> desk::Result<Vec<Row>> {
         if !self.queues.is_empty() {
             let mut rows =
                 shelf.rows(&self.queues.iter().map(|queue| queue.clone().into()).collect::<Vec<_>>())?;
             rows.retain(|row| row.has_jobs() || shelf.kind == Kind::Topics || self.store.is_some());
             return Ok(rows);
         }
-        let budget = match is_first {
-            true if self.scan => Duration::MAX,
-            true => DISCOVERY,
-            false => DISCOVERY / 50,
-        };
-        match shelf.discover(budget) {
-            Err(error) if self.scan => return Err(error),
-            Ok(false) if !self.watch => {
-                eprintln!("delayer: {} may have queues that only --scan finds", shelf.name)
-            }
-            _ => {}
+        let budget = if self.scan { Duration::MAX } else { DISCOVERY };
+        match shelf.discover(if shelf.has_searched_all() { DISCOVERY / 50 } else { budget }) {
+            Err(error) if self.scan => Err(error),
+            _ => shelf.census(),
         }
-        shelf.census()
     }
 }
 

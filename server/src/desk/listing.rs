@@ -107,7 +107,7 @@ impl Shelf {
                 {
                     return Ok(vec![found]);
                 }
-                let _ = self.discover(TIME_BUDGET);
+                let _ = self.discover(if self.has_searched_all() { TIME_BUDGET / 10 } else { TIME_BUDGET });
                 // Of topics, only a dead letter of version 0.1.0 is not found without its topic.
                 let may_hold = |row: &Row| self.kind != Kind::Topics || row.counts.dead > 0;
                 self.census()?.into_iter().filter(may_hold).map(|row| row.name.into_bytes()).collect()

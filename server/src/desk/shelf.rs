@@ -35,6 +35,7 @@ pub struct Shelf {
 struct Search {
     part: usize,
     cursor: u64,
+    was_completed: bool,
     found: BTreeMap<Vec<u8>, Instant>,
 }
 
@@ -57,10 +58,15 @@ impl Shelf {
             let is_over = next == 0 && part + 1 >= parts.len();
             let mut search = lock(&self.search);
             (search.part, search.cursor) = (if is_over { 0 } else { part + usize::from(next == 0) }, next);
+            search.was_completed |= is_over;
             if is_over || started.elapsed() >= budget {
                 return Ok(is_over);
             }
         }
+    }
+
+    pub fn has_searched_all(&self) -> bool {
+        lock(&self.search).was_completed
     }
 
     pub fn remember(&self, name: Vec<u8>) {
