@@ -59,18 +59,11 @@ impl AmqpStore {
         }
     }
 
-    /// Closes a connection that has failed, without waiting: its close may never be answered.
-    fn abandon(&self) {
-        let (current, runtime, broker) =
-            (lock(&self.current).take(), self.runtime.clone(), self.binding.broker.clone());
-        self.runtime.spawn_blocking(move || {
-            current.map(|subscription| runtime.block_on(within(&broker, subscription.link.close())).is_ok())
-        });
-    }
-
     fn call<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> Result<T> {
         let result = self.runtime.block_on(within(&self.binding.broker, work));
-        result.map_err(|error| Error::new(ErrorKind::Connection, format!("{error:#}")))
+        result.map_err(|error| {
+            Error::new(ErrorKind::Connection, format!("a call to RabbitMQ failed: {error:#}"))
+        })
     }
 
     fn live(&self) -> Option<Arc<Subscription>> {
@@ -97,7 +90,7 @@ impl Store for AmqpStore {
         loop {
             let ended = lock(&self.current).as_ref().and_then(|subscription| subscription.ended());
             if let Some(reason) = ended {
-                self.abandon();
+                self.close();
                 return Err(Error::new(ErrorKind::Connection, format!("lost RabbitMQ: {reason}")));
             }
             let left = deadline.saturating_duration_since(Instant::now());
