@@ -5,7 +5,8 @@ use crate::support::{Endpoint, Site};
 
 /// Stands in for a PHP that loads the extension.
 const PHP: &str = "[php]\ncommand = php -n answer.php\n";
-const ANSWER: &str = r#"<?php echo "\n", json_encode([PHP_VERSION, '0.1.0', 'php.ini']);"#;
+const ANSWER: &str =
+    concat!(r#"<?php echo "\n", json_encode([PHP_VERSION, '"#, env!("CARGO_PKG_VERSION"), "', 'php.ini']);");
 
 /// The exit code, and each finding that is not ok as its level, subject and detail.
 fn problems(site: &Site) -> (i32, Vec<String>) {
