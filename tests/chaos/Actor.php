@@ -52,10 +52,13 @@ final class Actor
     /** Returns what was wrong with its end, if anything. */
     public function end(int $signal): ?string
     {
+        // Until its exec, a child has this process's handlers, and would swallow a SIGTERM.
+        $isOwnProgram = fn () => @file_get_contents("/proc/{$this->process->pid}/cmdline") !== file_get_contents('/proc/self/cmdline');
+        Process::eventually("{$this->name} to start", $isOwnProgram);
         $wasRunning = $this->process->isRunning();
         $this->process->signal($signal);
         // A process that has only just started has no handler yet.
-        $isClean = in_array($status = $this->process->wait(600), [0, -$signal]) && $wasRunning;
+        $isClean = in_array($status = $this->process->wait(200), [0, -$signal]) && $wasRunning;
         [$output, $this->process] = [$this->process->output(), null];
         file_put_contents("{$this->logs}/{$this->name}", "--- life {$this->life}\n{$output}", FILE_APPEND);
         $isClean = $isClean && !str_contains($output, 'panicked');

@@ -133,6 +133,7 @@ fn exercise(
     redis: &RedisServer,
     queue: &Queue,
     held: &[Job],
+    at_once: usize,
 ) -> delayer::Result<(BTreeSet<String>, Vec<String>)> {
     for state in [State::Delayed, State::Ready, State::Reserved, State::Dead] {
         queue.peek(b"t", state, 0, 99)?;
@@ -156,7 +157,7 @@ fn exercise(
 
     let (mut ids, mut reports, mut empty) = (BTreeSet::new(), Vec::new(), 0);
     while empty < 3 {
-        match store.reserve(Take { wait: Duration::from_micros(1), ..Take::now(TOPIC, 3) }, LONG, &[]) {
+        match store.reserve(Take { wait: Duration::from_micros(1), ..Take::now(TOPIC, at_once) }, LONG, &[]) {
             Ok(jobs) if jobs.is_empty() => {
                 empty += 1;
                 // As if a minute had passed, for the rate and for leases that were made anew.
@@ -192,7 +193,8 @@ fn damage_to_any_key_stops_no_job_but_its_own() {
     cases.insert(0, (Vec::new(), String::new()));
 
     let mut failures = Vec::new();
-    for (commands, destroyed) in cases {
+    // Single takes have a script of their own.
+    for ((commands, destroyed), at_once) in cases.into_iter().zip([3, 1].into_iter().cycle()) {
         redis.run::<()>(&["FLUSHALL"]);
         for (key, dump) in keys.iter().zip(&dumps) {
             redis.query::<()>(redis::cmd("RESTORE").arg(key).arg(0).arg(dump));
@@ -200,7 +202,7 @@ fn damage_to_any_key_stops_no_job_but_its_own() {
         commands.iter().for_each(|command| redis.query::<()>(command));
         let case: Vec<_> =
             commands.iter().map(|command| command.get_packed_command().escape_ascii().to_string()).collect();
-        match exercise(&redis, &queue, &held) {
+        match exercise(&redis, &queue, &held, at_once) {
             Err(error) => failures.push(format!("{case:?}: {error}")),
             Ok((ids, reports)) => {
                 let expected = WAITING.into_iter().chain(["<new>", "<new delayed>", "<new keyed>"]);
