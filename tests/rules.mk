@@ -20,7 +20,7 @@ soak: setup-test build
 	$(PHP) tests/chaos/soak.php $(ARGS)
 
 # Left out: tests that need native speed, and those that start think-queue's workers by the dozen.
-MEMCHECKED := /^(?!.*(Million|Valgrind|CrossBothWays|OriginalPeers|ThinkQueue.(?!StoredData)))/
+MEMCHECKED := /^(?!.*(Million|TopologyTest|Valgrind|CrossBothWays|OriginalPeers|ThinkQueue.(?!StoredData)))/
 
 memcheck: test-c build thinkphp
 	scripts/memcheck $(PHP) -d memory_limit=1G $$(command -v phpunit) --filter '$(MEMCHECKED)' $(ARGS)
