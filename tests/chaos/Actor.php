@@ -9,6 +9,7 @@ final class Actor
 {
     private ?Process $process = null;
     private int $life = 0;
+    private bool $isEnding = false;
 
     /**
      * @param \Closure(): Process $launch Finds its settings in the environment.
@@ -27,8 +28,14 @@ final class Actor
     {
         $settings = ['ACTOR' => $this->name, 'LIFE' => ++$this->life] + $this->settings;
         array_map(fn ($name, $value) => putenv("CHAOS_{$name}={$value}"), array_keys($settings), $settings);
-        $this->process = ($this->launch)();
+        [$this->process, $this->isEnding] = [($this->launch)(), false];
         array_map(fn ($name) => putenv("CHAOS_{$name}"), array_keys($settings));
+    }
+
+    /** `queue:work` ends if Redis is away when it starts, as on the stock driver, and needs a supervisor for that. */
+    public function supervise(): void
+    {
+        !$this->isEnding && $this->couldNotStart() && $this->start();
     }
 
     public function isProducer(): bool
@@ -52,16 +59,25 @@ final class Actor
     /** Returns what was wrong with its end, if anything. */
     public function end(int $signal): ?string
     {
+        $this->isEnding = true;
         // Until its exec, a child has this process's handlers, and would swallow a SIGTERM.
         $isOwnProgram = fn () => @file_get_contents("/proc/{$this->process->pid}/cmdline") !== file_get_contents('/proc/self/cmdline');
         Process::eventually("{$this->name} to start", $isOwnProgram);
         $wasRunning = $this->process->isRunning();
         $this->process->signal($signal);
         // A process that has only just started has no handler yet.
-        $isClean = in_array($status = $this->process->wait(200), [0, -$signal]) && $wasRunning;
+        $isClean = in_array($status = $this->process->wait(200), [0, -$signal]) && $wasRunning || $this->couldNotStart();
         [$output, $this->process] = [$this->process->output(), null];
         file_put_contents("{$this->logs}/{$this->name}", "--- life {$this->life}\n{$output}", FILE_APPEND);
         $isClean = $isClean && !str_contains($output, 'panicked');
         return $isClean ? null : "{$this->name} ended with {$status}: " . substr($output, -500);
+    }
+
+    private function couldNotStart(): bool
+    {
+        return str_starts_with($this->name, 'think-redis-worker')
+            && !$this->process->isRunning()
+            && $this->process->wait() === 1
+            && !is_file(getenv('CHAOS_JOURNALS') . "/{$this->name}.{$this->process->pid}");
     }
 }

@@ -75,6 +75,7 @@ final class Schedule
                 unset($this->fibers[$number]);
             }
         }
+        array_map(fn ($actor) => $actor->supervise(), $this->stage->actors);
         isset($this->busy['redis']) || $this->stage->redis->ping();
         $started->to = microtime(true);
         if ($started->to - $started->from > $this->stage->settings->lease / 6) {
