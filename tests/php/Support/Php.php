@@ -20,9 +20,11 @@ final class Php
     public static function options(array $extensions = ['delayer']): array
     {
         $options = ['-n', '-d', 'error_reporting=-1', '-d', 'display_errors=stderr', '-d', 'log_errors=0'];
+        // Conda pads the paths in its programs with NULs.
+        $directory = rtrim(ini_get('extension_dir'), "\0");
         // Debian's phpredis needs igbinary.
         foreach (['posix', ...(in_array('redis', $extensions) ? ['igbinary'] : []), ...$extensions] as $name) {
-            $file = $name === 'delayer' ? self::extension() : ini_get('extension_dir') . "/{$name}.so";
+            $file = $name === 'delayer' ? self::extension() : "{$directory}/{$name}.so";
             if (is_file($file)) {
                 array_push($options, '-d', "extension={$file}");
             }
