@@ -89,6 +89,21 @@ final class WorkerTest extends Support\TestCase
         $this->assertStats(['dead' => 3]);
     }
 
+    public function testATimeoutEndsALoopThatTheJitHasCompiled()
+    {
+        $this->client->push(self::message('a'), 0);
+        $directory = new Support\Directory();
+        $script = $directory->write('spin.php', '<?php echo opcache_get_status()["jit"]["on"] ? "JIT: " : "";
+            $options = ["timeout" => 0.3, "max_jobs" => 1, "on_error" => fn ($error) => print($error::class)];
+            (new Delayer\Worker(new Delayer\Client(["port" => $argv[1]]), $options))->run("t", function ($job) {
+                while ($job->getJobId());
+            });');
+        $jit = ['-d', 'opcache.enable_cli=1', '-d', 'opcache.file_update_protection=0', '-d', 'opcache.jit=tracing'];
+        $isLoaded = PHP_VERSION_ID >= 80500 || in_array('zend_extension=opcache', Support\Php::options());
+        array_push($jit, '-d', 'opcache.jit_buffer_size=8M', ...($isLoaded ? [] : ['-d', 'zend_extension=opcache']));
+        $this->assertSame('JIT: ' . JobTimeoutError::class, Support\Php::start([...$jit, $script, self::$redis->port])->finish());
+    }
+
     public function testAJobThatIgnoresItsTimeoutEndsTheProcessAndIsKept()
     {
         $this->client->push(self::message('a'), 0);

@@ -20,6 +20,7 @@ const PROPERTIES: [&str; 3] = ["client", "options", "stopping"];
 static CLASS: Registered = Registered::new();
 
 pub fn register() -> ext_php_rs::error::Result<()> {
+    timeout::install_hook();
     PROPERTIES
         .iter()
         .fold(engine::declare(CLASS_NAME), |class, name| class.property(name, PropertyFlags::Private, ()))

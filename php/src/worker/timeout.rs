@@ -25,6 +25,13 @@ const NUDGE: c_int = libc::SIGURG;
 static STRUCK: AtomicU64 = AtomicU64::new(0);
 static PREVIOUS_HOOK: OnceLock<Option<unsafe extern "C" fn(*mut ExecuteData)>> = OnceLock::new();
 
+/// At start-up, since the JIT of older PHPs calls only the hook that it found when it started.
+pub fn install_hook() {
+    // SAFETY: start-up is single-threaded, and the hook calls the one that it replaces.
+    PREVIOUS_HOOK
+        .get_or_init(|| unsafe { (&raw mut ffi::zend_interrupt_function).replace(Some(on_interrupt)) });
+}
+
 pub struct Timer {
     watchdog: Watchdog,
     _nudge: Installed,
@@ -32,9 +39,6 @@ pub struct Timer {
 
 impl Timer {
     pub fn start() -> Result<Self> {
-        // SAFETY: the hook is set on PHP's thread, and calls the one that it replaces.
-        PREVIOUS_HOOK
-            .get_or_init(|| unsafe { (&raw mut ffi::zend_interrupt_function).replace(Some(on_interrupt)) });
         unsafe extern "C" fn ignore(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
         let cannot_start =
             |error| Error::new(ErrorKind::Connection, format!("cannot start the timeout's thread: {error}"));

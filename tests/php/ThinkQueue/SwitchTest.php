@@ -101,7 +101,7 @@ final class SwitchTest extends TestCase
         $app->script('Queue::push("Probe@quiet", "heard");')->finish();
         // It starts each worker with the machine's own php.ini.
         $app->directory->write('delayer.ini', 'extension=' . \Delayer\Tests\Support\Php::extension()
-            . "\nauto_prepend_file={$app->directory->path}/classes.php");
+            . "\ninclude_path=" . get_include_path() . "\nauto_prepend_file={$app->directory->path}/classes.php");
         putenv("PHP_INI_SCAN_DIR=:{$app->directory->path}");
         $listener = $app->think(['queue:listen', '--sleep', '1']);
         putenv('PHP_INI_SCAN_DIR');
