@@ -1,6 +1,10 @@
+use std::sync::atomic::Ordering;
+
 use delayer::ErrorKind;
 use ext_php_rs::exception::PhpException;
 use ext_php_rs::zend::{ClassEntry, ExecutorGlobals, ce};
+
+use crate::{engine, signals, worker};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -31,6 +35,14 @@ impl Failure {
     }
 
     pub fn throw(self, operation: &'static str) {
+        // PHP drops a signal whose handler is due while an exception is on its way, so it runs first.
+        if matches!(self, Self::Core(_))
+            && signals::vm_interrupt().load(Ordering::Relaxed)
+            && engine::call_static(worker::SUPPORT, "dispatchSignals", &[]).is_err()
+            && ExecutorGlobals::has_exception()
+        {
+            return;
+        }
         let (class, message) = match self {
             Self::Pending => return,
             Self::Type(cause) => (Some(ce::type_error()), format!("{operation}(): {cause}")),

@@ -54,6 +54,21 @@ final class ProcessTest extends Support\TestCase
         }
     }
 
+    public function testASignalDuringACallThatFailsIsStillHandled()
+    {
+        $consumer = $this->spawn('$client = new Client(["port" => $port, "timeout" => 2]); class_exists(Delayer\TimeoutException::class);
+            $client->pop("t"); pcntl_async_signals(true); pcntl_signal(SIGALRM, fn () => print "handled ");
+            for (print "ready "; !is_file("' . self::$redis->directory->path . '/stopped"); usleep(1000));
+            pcntl_alarm(1);
+            try { $client->pop("t"); } catch (Delayer\TimeoutException) { echo "caught"; }');
+        $consumer->waitFor('ready');
+        self::$redis->signal(SIGSTOP);
+        self::$redis->directory->write('stopped', '');
+        $consumer->wait();
+        self::$redis->signal(SIGCONT);
+        $this->assertSame('ready handled caught', $consumer->output());
+    }
+
     public function testAStormOfSignalsLosesNoJob()
     {
         $consumer = $this->spawn('pcntl_async_signals(true); pcntl_signal(SIGUSR1, fn () => null);
