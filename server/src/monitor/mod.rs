@@ -24,7 +24,7 @@ const LIVE_FOR: Duration = Duration::from_secs(10);
 const SLOW_INTERVAL: Duration = Duration::from_secs(10);
 const WATCH_FOR: Duration = Duration::from_secs(3600);
 /// A store rests for this many times as long as its last sample took.
-const REST_FACTOR: u32 = 40;
+const REST_FACTOR: u32 = 100;
 /// How long a request waits for a sample that is being taken.
 const PATIENCE: Duration = Duration::from_secs(1);
 
