@@ -6,7 +6,7 @@ PROFILE ?= release
 BUILT := $(TARGET)/$(PROFILE:dev=debug)
 PHP := php -d extension=$(CURDIR)/dist/delayer.so
 
-.PHONY: thinkphp build-php build demo test lint test-rust test-php bench setup clean
+.PHONY: thinkphp build-php build demo test lint test-rust test-php bench chart setup clean
 .NOTPARALLEL:
 
 build: build-php
@@ -35,6 +35,9 @@ test-php: setup-test build thinkphp
 bench: setup-bench build thinkphp
 	npm --prefix bench install --silent --no-package-lock || echo "BullMQ could not be installed"
 	$(PHP) -d memory_limit=2G bench/run.php $(ARGS)
+
+chart:
+	php bench/chart.php docs/performance.md >docs/speed.svg
 
 # The real framework, for the tests and the benchmark of the think-queue drivers.
 thinkphp:
