@@ -2,7 +2,7 @@
 
 // Draws, as SVG, every row of a Markdown page that has a ratio and a target for it.
 
-$headingOrRow = '/^#+ (.*)$|^\| (.+?) \| [\d,.]+ \| (.+?) [\d,.]+ \| ([\d.]+)× \| ([\d.]+)×/mu';
+$headingOrRow = '/^#+ (.*)$|^\| (.+?) \| [\d,.]+ \| (.+?) [\d,.]+ \| ([\d.]+)× \| ([\d.]+)×: (met)?/mu';
 preg_match_all($headingOrRow, file_get_contents($argv[1]), $lines, PREG_SET_ORDER);
 [$left, $top, $step, $width] = [430, 34, 20, 900];
 // A logarithmic scale, from half to 512.
@@ -22,7 +22,7 @@ foreach ($lines as $line) {
     }
     [, , $what, $peer, $ratio, $target] = $line;
     $y += $step;
-    [$colour, $barTop, $length] = [$ratio >= $target ? '#2f81f7' : '#d29922', $y - 11, $x($ratio) - $left];
+    [$colour, $barTop, $length] = [isset($line[6]) ? '#2f81f7' : '#d29922', $y - 11, $x($ratio) - $left];
     $end = max($x($ratio), $x($target)) + 6;
     $rows .= "<text x='24' y='{$y}'>{$text($what)} <tspan fill='#6e7781'>vs {$text($peer)}</tspan></text>"
         . "<rect x='{$left}' y='{$barTop}' width='{$length}' height='13' rx='2' fill='{$colour}'/>"

@@ -2,7 +2,7 @@
 -- keep its earlier writes, and could lose a job. Needs `prefix`, and `mend_from`: a key that asks
 -- for repairs, or nil.
 local try, type = redis.pcall, type
-local call
+local call, has_reported
 
 -- A consumer that finds no job takes a report from the set, and gives it to its application as an
 -- error. The key `foreign`, if any, is moved to where it does no harm.
@@ -12,6 +12,7 @@ local function report(damage, foreign)
     redis.call('RENAME', foreign, place)
     damage = damage .. '; what it held is now in ' .. place
   end
+  has_reported = true
   redis.log(redis.LOG_WARNING, 'Delayer: ' .. damage)
   if call('SCARD', prefix .. 'damage') < 100 then
     try('SADD', prefix .. 'damage', damage)

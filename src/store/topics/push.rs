@@ -6,7 +6,7 @@ use redis::Cmd;
 
 use super::{BATCH, Topics, scripts};
 use crate::redis::{CallId, Request, decode, due_argument};
-use crate::{NewJob, Pushed, Result, limits};
+use crate::{NewJob, Options, Pushed, Result, limits};
 
 /// Lua hashes every byte of its arguments, so a larger body is stored by a plain command.
 const LARGE_BODY: usize = 16 << 10;
@@ -53,9 +53,11 @@ fn extras(job: &NewJob<'_>) -> Vec<u8> {
         return Vec::new();
     }
     let window = job.options.unique.map(|window| window.min(limits::FOREVER).as_secs_f64());
-    let is_ranked = job.options.priority != 0 || job.options.key.is_some();
-    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job), is_ranked));
-    // Without the list's header, Lua reads them as five values.
+    let Options { priority, key, .. } = job.options;
+    let priority = (*priority != 0 || key.is_some()).then_some(priority);
+    let key = key.as_deref().unwrap_or_default();
+    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job), priority, key));
+    // Without the list's header, Lua reads them as six values.
     list.expect("these are MessagePack").split_off(1)
 }
 

@@ -2,7 +2,7 @@
 -- Arguments: whether Redis evicts keys with an expiry (1 or 0); a count, that many ids and that many
 --   bodies; then for each run of like jobs: its length, topic, due, lifetime in seconds (0: none), and
 --   '' or, in MessagePack: attempts so far, the unique window in seconds or nil, the stored options,
---   whether each body is the key of a hash that holds it, and whether there is a priority or a key.
+--   whether each body is the key of a hash that holds it, and a ranked job's priority (else nil) and key.
 -- Result: for each job, 0 when it is new, 1 when it replaced a delayed job, 2 when it was left out.
 local evicts, count = next_arg() == '1', tonumber(next_arg())
 local ids, bodies, keys = next_args(count), next_args(count), {}

@@ -32,7 +32,7 @@ local function push(evicts, name, schedule, expected, next_time, occurrence, id)
   if tonumber(occurrence) > (tonumber(job[7]) or 0) then
     call('HSET', key, 'last', occurrence)
     id = job[5] == '1' and name .. '@unique' or id
-    local terms = lib.storing.terms(evicts, now, tonumber(job[4]) or 0, 0, 0, job[6] or '', false, true)
+    local terms = lib.storing.terms(evicts, now, tonumber(job[4]) or 0, 0, 0, job[6] or '', false, lib.ranked.rank_in(job[6]))
     lib.storing.push(id, buckets .. id, job[2], job[3], terms, true)
   end
 end

@@ -82,7 +82,7 @@ end
 commit()
 
 -- Reported only now, so that it holds up neither the settlements nor the other topics.
-local damage = has_rules and not ids[1] and not more and call('SPOP', prefix .. 'damage')
+local damage = (has_rules or has_reported) and not ids[1] and not more and call('SPOP', prefix .. 'damage')
 if damage then
   conclude()
   return redis.error_reply('DAMAGE ' .. damage)

@@ -52,7 +52,8 @@ end
 -- Promotes one batch, once in a script. Returns true when more may be due.
 function ranked.promote()
   if is_behind == nil then
-    local ids = call('ZRANGEBYSCORE', ranked_pool, '-inf', now, 'LIMIT', '0', BATCH)
+    -- Asking whether there is a pool costs far less than searching it.
+    local ids = call('EXISTS', ranked_pool) == 0 and {} or call('ZRANGEBYSCORE', ranked_pool, '-inf', now, 'LIMIT', '0', BATCH)
     is_behind = #ids == BATCH
     if ids[1] then
       call('ZREMRANGEBYRANK', ranked_pool, '0', #ids - 1)

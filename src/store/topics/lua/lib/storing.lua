@@ -1,12 +1,8 @@
 -- Writes new jobs.
 local storing = {}
 
-function storing.terms(evicts, due, lifetime, attempts, unique, options, staged, is_ranked)
-  local priority, key
+function storing.terms(evicts, due, lifetime, attempts, unique, options, staged, priority, key)
   options = options ~= '' and options
-  if is_ranked then
-    priority, key = lib.ranked.rank_in(options)
-  end
   return {
     evicts = evicts, due = due, expiry = lifetime > 0 and milliseconds(due + lifetime), unique = unique,
     options = options, priority = priority, key = key, staged = staged,

@@ -5,8 +5,8 @@ local run = 4 + 2 * job_count
 local delay = tonumber(ARGV[run + 3])
 local is_simple, options = ARGV[run + 5] == '', false
 if not is_simple then
-  local attempts, window, stored, staged, is_ranked = cmsgpack.unpack(ARGV[run + 5])
-  is_simple, options = attempts == 0 and (window or 0) == 0 and not staged and not is_ranked, stored ~= '' and stored
+  local attempts, window, stored, staged, priority = cmsgpack.unpack(ARGV[run + 5])
+  is_simple, options = attempts == 0 and (window or 0) == 0 and not staged and not priority, stored ~= '' and stored
 end
 if ARGV[run + 1] == ARGV[4] and is_simple and delay >= 0 then
   local topic, lifetime, keys, results = ARGV[run + 2], tonumber(ARGV[run + 4]), {}, {}
