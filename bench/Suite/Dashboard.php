@@ -18,6 +18,8 @@ final class Dashboard
     private const INTERACTIVE_MS = 1000;
     /** As in the dashboard's app.js. */
     private const POLL_SECONDS = 2;
+    /** About one reading of the store and the rest after it. */
+    private const TURN_SECONDS = 10;
 
     private Directory $directory;
     private string $settings;
@@ -93,16 +95,7 @@ final class Dashboard
 
     private function cost(): void
     {
-        // Two servers take turns, since one that was asked once goes on reading. A turn is one poll long.
-        [$watched, $unwatched] = [$this->serve(), $this->serve(['DELAYER_API_LISTEN' => 'off'])];
-        $this->get('overview');
-        array_map(fn ($server) => $server->signal(SIGSTOP), [$watched, $unwatched]);
-        $rates = [];
-        for ($turn = 0; $turn < 3 * $this->arena->rounds; $turn++) {
-            foreach (['closed' => $unwatched, 'open' => $watched] as $state => $server) {
-                $rates[$state][] = $this->work($server, $state === 'open');
-            }
-        }
+        $rates = $this->arena->alternate(['closed' => fn () => $this->work(false), 'open' => fn () => $this->work(true)]);
         $losses = array_map(fn ($closed, $open) => 100 - 100 * $open / $closed, $rates['closed'], $rates['open']);
         $loss = Report::median($losses);
         $rate = Report::number(Report::median($rates['closed']));
@@ -110,7 +103,7 @@ final class Dashboard
         Report::row('What an open dashboard costs a worker', $measured, Report::verdict('under 5%', $loss < 5));
 
         // Rates vary by more than the cost, so this is its other side: the time for which Redis is taken.
-        $watched->signal(SIGCONT);
+        $server = $this->serve();
         $busy = fn () => $this->arena->redis->info('used_cpu_user') + $this->arena->redis->info('used_cpu_sys');
         [$before, $started] = [$busy(), microtime(true)];
         for ($polls = 0; $polls < 5; $polls++, sleep(self::POLL_SECONDS)) {
@@ -121,21 +114,26 @@ final class Dashboard
     }
 
     /** Jobs a second of one worker, for one turn of a server. */
-    private function work(Process $server, bool $isOpen): float
+    private function work(bool $isOpen): float
     {
         $client = $this->arena->client();
         $message = fn () => new Message(['id' => uniqid('', true), 'topic' => 'work', 'body' => str_pad('', 100)]);
-        $client->pushMany(array_map($message, range(min($client->stats('work')['ready'], 80_000), 80_000)), 0);
-        $server->signal(SIGCONT);
-        [$worker, $started] = [new Worker($client), microtime(true)];
-        if ($isOpen) {
-            $request = stream_socket_client("tcp://127.0.0.1:{$this->port}");
-            fwrite($request, "GET /overview HTTP/1.0\r\nHost: localhost\r\n{$this->login()}\r\n\r\n");
+        while ($client->stats('work')['ready'] < 250_000) {
+            $client->pushMany(array_map($message, range(1, 10_000)), 0);
         }
-        $jobs = $worker->run('work', fn () => microtime(true) < $started + self::POLL_SECONDS || $worker->stop());
+        // A new server each turn, since one that was asked once goes on reading.
+        [$server, $worker, $started, $requests] = [$this->serve(), new Worker($client), microtime(true), []];
+        $jobs = $worker->run('work', function () use ($isOpen, $worker, $started, &$requests) {
+            $elapsed = microtime(true) - $started;
+            if ($elapsed >= self::TURN_SECONDS) {
+                $worker->stop();
+            } elseif ($isOpen && $elapsed >= count($requests) * self::POLL_SECONDS) {
+                $requests[] = $request = stream_socket_client("tcp://127.0.0.1:{$this->port}");
+                fwrite($request, "GET /overview HTTP/1.0\r\nHost: localhost\r\n{$this->login()}\r\n\r\n");
+            }
+        });
         $rate = $jobs / (microtime(true) - $started);
-        !$isOpen || str_contains(stream_get_contents($request), 'topic-999') || throw new \RuntimeException('no overview');
-        $server->signal(SIGSTOP);
+        !$isOpen || str_contains(stream_get_contents(end($requests)), 'topic-999') || throw new \RuntimeException('no overview');
         return $rate;
     }
 
@@ -177,9 +175,9 @@ final class Dashboard
         return new Process([Php::server(), '-c', $this->settings, ...explode(' ', $words)]);
     }
 
-    private function serve(array $environment = []): Process
+    private function serve(): Process
     {
-        $server = new Process([Php::server(), '-c', $this->settings], null, $environment);
+        $server = new Process([Php::server(), '-c', $this->settings]);
         $server->waitFor('started');
         return $server;
     }

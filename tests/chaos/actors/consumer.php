@@ -28,12 +28,18 @@ $client = $persist(fn () => new Client(['url' => getenv('CHAOS_REDIS')]));
 if ($argv[1] === 'worker') {
     $report = fn (Throwable $error) => $error instanceof DomainException || print "{$error->getMessage()}\n";
     $worker = new Worker($client, ['tries' => 0, 'backoff' => [Task::PAUSE], 'lease' => $lease, 'on_error' => $report]);
-    $worker->run($lanes, function (Job $job) use ($persist, $settle) {
+    $handler = function (Job $job) use ($persist, $settle) {
         $task = new Task($job->getRawBody(), $job->attempts());
         if ($task->outcome !== 'done') {
             $task->kind === 'fails' ? throw new DomainException('it fails once') : $persist(fn () => $settle($job, $task));
         }
-    });
+    };
+    try {
+        $worker->run($lanes, $handler);
+    } catch (ConnectionException $error) {
+        // It was stopped during an outage, and could not settle its last job.
+        $report($error);
+    }
     exit;
 }
 
