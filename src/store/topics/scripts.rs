@@ -1,5 +1,5 @@
 //! The store's scripts. Each is one file in `lua/`, after the pieces in `lua/start/` that it names.
-//! One after a comma can use the helpers. All can use every piece in `lua/lib/`.
+//! It, and a piece after a comma, can use every piece in `lua/lib/`.
 
 use once_cell::sync::Lazy;
 
@@ -34,7 +34,7 @@ macro_rules! script {
     ($name:ident = $file:literal after $($piece:ident)* $(, $shortcut:ident)?) => {
         pub static $name: Lazy<Script> = Lazy::new(|| {
             let (names, helpers) = (include_str!("lua/start/names.lua"), include_str!("lua/start/helpers.lua"));
-            Script::new(&[names, Script::CLOCK, $($piece,)* Script::GUARD, helpers, $($shortcut,)? LIBRARY, include_str!($file)])
+            Script::new(&[names, Script::CLOCK, $($piece,)* Script::GUARD, helpers, LIBRARY, $($shortcut,)? include_str!($file)])
         });
     };
 }

@@ -1,4 +1,4 @@
--- A shortcut for the commonest take: one small job from the first topic, perhaps after deleting one.
+-- A shortcut for the commonest take: one small job, perhaps after deleting one.
 -- It reads first, and leaves all else to take.lua, unwritten. Going without tables and functions, it
 -- costs Redis a third less. The model test holds the two to the same results.
 local function take_one()
@@ -11,11 +11,16 @@ local function take_one()
 
   local id, ranked_in, key, rate, capped = try('LINDEX', list, '-1'), nil, nil, 0, nil
   local has_rules = call('EXISTS', prefix .. 'ranked_jobs', prefix .. 'controls', prefix .. 'alarms', prefix .. 'recurring', mend_from) > 0
-  if not id and not has_rules then
-    return
-  end
   -- In milliseconds, rounded up. As text it also gives seconds, with 'e-3' after it.
-  local time = milliseconds(now)
+  local time, position = milliseconds(now), 1
+  if not id and not has_rules then
+    if ARGV[8] == '1' or try('ZCOUNT', pool, '-inf', time .. 'e-3') ~= 0 then
+      return
+    end
+    position = lib.seeking({ unpack(ARGV, 9, finished - 1) }, 2, false)
+    topic, list = ARGV[8 + position], ready_lists .. ARGV[8 + position]
+    id = try('LINDEX', list, '-1')
+  end
   if has_rules then
     if call('EXISTS', prefix .. 'ranked_pool', prefix .. 'alarms', prefix .. 'recurring', mend_from) > 0
       and (call('EXISTS', mend_from) > 0 or try('ZCOUNT', prefix .. 'recurring', '-inf', time) ~= 0
@@ -100,7 +105,7 @@ local function take_one()
   if rate > 0 and call('RPUSH', prefix .. 'starts:' .. topic, time) > rate then
     call('LTRIM', prefix .. 'starts:' .. topic, -rate, '-1')
   end
-  return answer({ { id }, { body }, { { 1, 1 } }, { attempts and { 1, 1, 0, '', '', options } or nil }, false, false, false })
+  return answer({ { id }, { body }, { { position, 1 } }, { attempts and { 1, 1, 0, '', '', options } or nil }, false, false, false })
 end
 
 local taken = ARGV[4] == '1' and ARGV[6] == '0' and take_one()
