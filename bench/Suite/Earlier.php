@@ -20,6 +20,7 @@ final class Earlier
             'push' => ['push', $single + ['delay' => 60]],
             'pop' => ['pop', $single],
             'Worker' => ['work', $single],
+            'Worker, 50 topics' => ['work', $single + ['topics' => 50]],
             'reserve, then delete' => ['reserve', $single],
             'pushMany' => ['pushMany', $batches + ['delay' => 60]],
             'pushMany, 50 topics' => ['pushMany', $batches + ['topics' => 50]],
