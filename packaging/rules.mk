@@ -1,4 +1,4 @@
-.PHONY: install uninstall package lint-packaging test-install test-packages test-clone test-php-version
+.PHONY: install uninstall package lint-packaging test-install test-packages test-dpkg test-clone test-php-version
 
 PARTS ?= php server c
 
@@ -17,7 +17,7 @@ package: setup-package build
 	packaging/package dist/packages
 
 lint-packaging: setup-test
-	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run scripts/setup scripts/test-php-version
+	shellcheck packaging/install packaging/package packaging/debian/*.p* tests/install/run tests/install/dpkg scripts/*
 	! gofmt -l tests/install | grep .
 
 test-install: setup-test build
@@ -25,6 +25,9 @@ test-install: setup-test build
 
 test-packages: setup-test package
 	scripts/with-redis tests/install/run packages
+
+test-dpkg: setup-test package
+	tests/install/dpkg
 
 # Each compiles everything again.
 test-clone: setup-test package
