@@ -4,6 +4,7 @@
 //! about a job is made here.
 
 mod controls;
+mod ending;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -26,6 +27,7 @@ pub mod watchdog;
 pub mod worker;
 
 pub use controls::{Control, Controls, Rate};
+pub use ending::Ending;
 pub use error::{Error, ErrorKind, Result};
 pub use interrupt::{Interrupt, Stop, Uninterrupted};
 pub use job::{Activity, Counts, Found, Job, Listed, NewJob, Pushed, State, random_id};

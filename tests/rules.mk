@@ -19,9 +19,9 @@ test-chaos: setup-test build thinkphp
 soak: setup-test build
 	$(PHP) tests/chaos/soak.php $(ARGS)
 
-# Left out: tests that need native speed or PHP's own allocator, those that start think-queue's workers by
-# the dozen, and the one whose fatal errors jump past the worker's destructors.
-MEMCHECKED := /^(?!.*(Million|LimitsStopIt|TakesItsWorkersDown|TopologyTest|Valgrind|CrossBothWays|OriginalPeers|ThinkQueue.(?!StoredData)))/
+# Left out: tests that need native speed or a native allocator, and those that start think-queue's workers by
+# the dozen.
+MEMCHECKED := /^(?!.*(Million|LimitsStopIt|LeakNoBodies|TopologyTest|Valgrind|CrossBothWays|OriginalPeers|ThinkQueue.(?!StoredData)))/
 
 memcheck: test-c build thinkphp
 	scripts/memcheck $(PHP) -d memory_limit=1G $$(command -v phpunit) --filter '$(MEMCHECKED)' $(ARGS)

@@ -19,9 +19,8 @@ class Store
     /** @param list<string> $payloads */
     public function push(string $queue, array $payloads, mixed $delay): void {}
     /** @param list<string> $payloads */
-    public function pushAfterTransaction(string $queue, array $payloads, mixed $delay, int $grace): ?float {}
-    /** @param list<string> $payloads */
-    public function reschedule(string $queue, array $payloads, float $time): void {}
+    public function hold(string $queue, array $payloads, mixed $delay): void {}
+    public function releaseHeld(): void {}
     public function watchTransactions(): void {}
     public function reserve(string $queue, float $wait): ?Job {}
     /** @param list<string> $queues */

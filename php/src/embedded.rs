@@ -69,7 +69,7 @@ unsafe extern "C" fn autoload(name: *mut ZendStr, lowercase: *mut ZendStr) -> *m
             || NEXT_AUTOLOADER.get().copied().flatten().and_then(|next| next(name, lowercase).as_ref());
         let class = declare(CLASSES, wanted).or_else(by_app).or_else(|| declare(FALLBACKS, wanted));
         if class.is_some() {
-            crate::think::after_autoload();
+            engine::enter(crate::think::after_autoload);
         }
         class.map_or(ptr::null_mut(), engine::raw)
     }

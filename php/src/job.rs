@@ -1,14 +1,13 @@
 //! `Delayer\Job`: a reservation, with the methods of think-queue's job.
 
 use std::cell::{Cell, OnceCell};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use delayer::Reservation;
 use delayer::lifecycle::Step;
 use ext_php_rs::flags::{MethodFlags, PropertyFlags};
 use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::ClassEntry;
-use once_cell::sync::Lazy;
 
 use crate::engine::{self, Call, Native, Object, Registered, method, sys};
 use crate::failure::{Failure, Result};
@@ -19,11 +18,12 @@ const CLASS_NAME: &str = r"Delayer\Job";
 pub const JOB_CLASSES: &str = r"Delayer\Internal\JobClasses";
 
 static CLASS: Registered = Registered::new();
-static NATIVE: Lazy<Native<OnceCell<Held>>> = Lazy::new(|| Native::new(|_| ()));
+static NATIVE: LazyLock<Native<OnceCell<Held>>> = LazyLock::new(|| Native::new(|_| ()));
 
 /// PHP values live in properties, where the cycle collector sees them.
 #[derive(Clone, Copy)]
 enum Slot {
+    Body,
     Payload,
     Instance,
     Resolver,
@@ -42,6 +42,7 @@ thread_local! {
 
 pub fn register() -> ext_php_rs::error::Result<()> {
     let class = engine::declare(CLASS_NAME)
+        .property("body", PropertyFlags::Private, ())
         .property("payload", PropertyFlags::Private, ())
         .property("instance", PropertyFlags::Private, ())
         .property("resolver", PropertyFlags::Private, ())
@@ -49,7 +50,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(__construct() => |_| Ok(())).with(MethodFlags::Private),
             method!(getJobId() => |call| Ok(engine::string(&this(call)?.reservation.job().id))),
             method!(getQueue() => |call| Ok(engine::string(&this(call)?.reservation.job().topic))),
-            method!(getRawBody() => |call| Ok(engine::string(&this(call)?.reservation.job().body))),
+            method!(getRawBody() => |call| body(call.this())),
             method!(getConnection() => |_| Ok("delayer")),
             method!(attempts() => |call| Ok(this(call)?.reservation.job().attempts)),
             method!(options() => |call| options::to_array(&this(call)?.reservation.job().options)),
@@ -83,7 +84,7 @@ unsafe extern "C" fn create_object(class: *mut ClassEntry) -> *mut ZendObject {
 /// Where think-queue is not installed, makes `think\queue\Job` a name for this class, for type hints.
 pub fn prepare() -> Result<()> {
     const ALIAS: &str = r"think\queue\Job";
-    if !PREPARED.replace(true) && engine::unless_thrown(ClassEntry::try_find(ALIAS))?.is_none() {
+    if !PREPARED.replace(true) && engine::class(ALIAS)?.is_none() {
         // SAFETY: the engine copies the name, and drops the alias with the request.
         unsafe {
             sys::zend_register_class_alias_ex(
@@ -164,11 +165,13 @@ fn bury(call: &Call) -> Result<bool> {
     Ok(held)
 }
 
+/// Copied once, however often it is asked for.
+fn body(job: Object<'_>) -> Result<Zval> {
+    cached(job, Slot::Body, || Ok(engine::string(&held(job)?.reservation.job().body)))
+}
+
 fn decoded(job: Object<'_>) -> Result<Zval> {
-    let body = &held(job)?.reservation.job().body;
-    cached(job, Slot::Payload, || {
-        engine::call_function("json_decode", &[engine::string(body), engine::zval(true)?])
-    })
+    cached(job, Slot::Payload, || engine::call_function("json_decode", &[body(job)?, engine::zval(true)?]))
 }
 
 pub fn field(job: Object<'_>, name: &str) -> Result<Zval> {

@@ -14,29 +14,29 @@ mod testing;
 mod think;
 mod worker;
 
-use ext_php_rs::error::php_error;
-use ext_php_rs::flags::ErrorType;
 use ext_php_rs::prelude::*;
 use ext_php_rs::zend::ModuleEntry;
 use ext_php_rs::{info_table_end, info_table_row, info_table_start};
 
 const SUCCESS: i32 = 0;
-const FAILURE: i32 = -1;
+
+// The extension keeps its state in globals, and handles signals for the whole process.
+const _: () = assert!(
+    !ext_php_rs::PHP_ZTS,
+    "Delayer does not support thread-safe (ZTS) builds of PHP: build it for one whose `php -v` says NTS"
+);
 
 #[php_module]
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
     module
         .name("delayer")
         .startup_function(start)
+        .request_startup_function(start_request)
         .request_shutdown_function(end_request)
         .info_function(describe)
 }
 
 extern "C" fn start(_: i32, module_number: i32) -> i32 {
-    if ext_php_rs::PHP_ZTS {
-        php_error(&ErrorType::CoreWarning, "delayer does not support thread-safe (ZTS) builds of PHP");
-        return FAILURE;
-    }
     ext_php_rs::internal::startup_guard(|| {
         message::register()?;
         job::register()?;
@@ -47,6 +47,11 @@ extern "C" fn start(_: i32, module_number: i32) -> i32 {
         embedded::install();
         Ok(())
     })
+}
+
+extern "C" fn start_request(_: i32, _: i32) -> i32 {
+    think::start_request();
+    SUCCESS
 }
 
 extern "C" fn end_request(_: i32, _: i32) -> i32 {

@@ -19,8 +19,9 @@ final class JobClassTest extends Support\TestCase
         $autoload = (Support\ThinkApp::vendor() ?? $this->markTestSkipped(Support\ThinkApp::ABSENT)) . '/autoload.php';
         $this->client->later(0, 'app\job\CheckOrder', ['oid' => 123], 't');
         $this->client->later(0, 'app\job\Failing', 5, 't');
+        $this->client->later(0, 'app\job\Native', '', 't');
         $prelude = "error_reporting(E_ALL & ~E_DEPRECATED); require '{$autoload}';";
-        $this->assertSame("failed 5\npaid 123\n", $this->work('"tries" => 2', $prelude)->finish());
+        $this->assertSame("native\nfailed 5\npaid 123\n", $this->work('"tries" => 2', $prelude)->finish());
     }
 
     public function testFailedIsCalledOnceAfterTheLastTry()

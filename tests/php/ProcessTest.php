@@ -104,6 +104,24 @@ final class ProcessTest extends Support\TestCase
         $this->assertSame('3', $fpm->request($script)[0]);
     }
 
+    public function testFatalErrorsInJobsLeakNoBodiesUnderFpm()
+    {
+        Fpm::program() || $this->markTestSkipped(Fpm::ABSENT);
+        $this->client->push(self::message('a', str_repeat('x', 1 << 20)), 0, 0, ['tries' => 0, 'backoff' => 0]);
+        $fpm = new Fpm();
+        $usage = $fpm->directory->write('usage.php', '<?php echo explode(" ", file_get_contents("/proc/self/statm"))[1] * 4096;');
+        $script = $fpm->directory->write('index.php', '<?php
+            $worker = new Delayer\Worker(new Delayer\Client(["port" => ' . self::$redis->port . ']));
+            $worker->run("t", fn () => @eval("class stdClass {}"));');
+        $residentAfter = function (int $requests) use ($fpm, $script, $usage) {
+            array_map(fn () => $fpm->request($script), range(1, $requests));
+            return $fpm->request($usage);
+        };
+        [$before, $after] = [$residentAfter(5), $residentAfter(25)];
+        $this->assertSame(30, $this->client->find('a')['attempts']);
+        $this->assertLessThan(8 << 20, $after - $before);
+    }
+
     public function testMemoryIsFlatOverAMillionCalls()
     {
         $output = $this->spawn('

@@ -98,10 +98,8 @@ final class WorkerTest extends Support\TestCase
             (new Delayer\Worker(new Delayer\Client(["port" => $argv[1]]), $options))->run("t", function ($job) {
                 while ($job->getJobId());
             });');
-        $jit = ['-d', 'opcache.enable_cli=1', '-d', 'opcache.file_update_protection=0', '-d', 'opcache.jit=tracing'];
-        $isLoaded = PHP_VERSION_ID >= 80500 || in_array('zend_extension=opcache', Support\Php::options());
-        array_push($jit, '-d', 'opcache.jit_buffer_size=8M', ...($isLoaded ? [] : ['-d', 'zend_extension=opcache']));
-        $this->assertSame('JIT: ' . JobTimeoutError::class, Support\Php::start([...$jit, $script, self::$redis->port])->finish());
+        $worker = Support\Php::start([...Support\Php::jit(), $script, self::$redis->port]);
+        $this->assertSame('JIT: ' . JobTimeoutError::class, $worker->finish());
     }
 
     public function testAJobThatIgnoresItsTimeoutEndsTheProcessAndIsKept()

@@ -100,6 +100,7 @@ final class JobClasses
             return $job;
         }
         $parameters = method_exists($instance, $method) ? (new \ReflectionMethod($instance, $method))->getParameters() : [];
-        return (string) ($parameters[0] ?? null)?->getType() === Job::class ? $job : new ThinkJob($job);
+        $type = ($parameters[0] ?? null)?->getType();
+        return $type instanceof \ReflectionNamedType && strcasecmp($type->getName(), Job::class) === 0 ? $job : new ThinkJob($job);
     }
 }

@@ -39,9 +39,7 @@ class DatabaseConnector extends \think\queue\connector\Database
     public function bulk(mixed $jobs, mixed $data = '', mixed $queue = null): int
     {
         $payloads = $this->createPayloads($jobs, $data);
-        foreach (array_chunk($payloads, 10_000) as $chunk) {
-            $this->store->push($this->name($queue), $chunk, 0);
-        }
+        $this->store->push($this->name($queue), $payloads, 0);
         return count($payloads);
     }
 

@@ -8,18 +8,11 @@ use Delayer\Internal\Store;
 use think\App;
 use think\db\PDOConnection;
 
-/**
- * Redis jobs that were pushed inside a database transaction, and must not run before their rows exist.
- *
- * Each is stored at once, due after a grace period, and moved up when the transaction ends. So a
- * process that dies in between only makes it late.
- */
+/** Tells the stores that hold Redis jobs back for a database transaction when it has ended. */
 final class HeldJobs
 {
-    private const GRACE_SECONDS = 30;
-
-    /** @var list<array{App, Store, string, list<string>, float}> */
-    private static array $held = [];
+    /** @var array<int, array{App, Store}> */
+    private static array $holders = [];
     private static bool $releasesAtShutdown = false;
 
     public static function inTransaction(App $app): bool
@@ -36,12 +29,8 @@ final class HeldJobs
     /** @param list<string> $payloads */
     public static function push(App $app, Store $store, string $queue, array $payloads, mixed $delay): void
     {
-        $due = $store->pushAfterTransaction($queue, $payloads, $delay, self::GRACE_SECONDS);
-        if ($due === null) {
-            return;
-        }
-        self::$held[] = [$app, $store, $queue, $payloads, $due];
-        $store->watchTransactions();
+        $store->hold($queue, $payloads, $delay);
+        self::await($app, $store);
         if (!self::$releasesAtShutdown) {
             self::$releasesAtShutdown = true;
             register_shutdown_function(self::release(...), true);
@@ -50,19 +39,24 @@ final class HeldJobs
 
     public static function release(bool $atShutdown = false): void
     {
-        [$held, self::$held] = [self::$held, []];
-        try {
-            foreach ($held as [$app, $store, $queue, $payloads, $due]) {
+        [$holders, self::$holders] = [self::$holders, []];
+        foreach ($holders as [$app, $store]) {
+            try {
                 if (!$atShutdown && self::inTransaction($app)) {
-                    self::$held[] = [$app, $store, $queue, $payloads, $due];
-                    $store->watchTransactions();
+                    self::await($app, $store);
                 } else {
-                    $store->reschedule($queue, $payloads, $due);
+                    $store->releaseHeld();
                 }
+            } catch (\Delayer\Exception $error) {
+                // The commit has succeeded, and must not seem to fail.
+                error_log("Delayer: {$error->getMessage()}; jobs pushed in the transaction run after the grace period");
             }
-        } catch (\Delayer\Exception $error) {
-            // The commit has succeeded, and must not seem to fail.
-            error_log("Delayer: {$error->getMessage()}; jobs pushed in the transaction run after the grace period");
         }
+    }
+
+    private static function await(App $app, Store $store): void
+    {
+        self::$holders[spl_object_id($store)] = [$app, $store];
+        $store->watchTransactions();
     }
 }

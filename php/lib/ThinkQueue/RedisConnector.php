@@ -62,9 +62,7 @@ class RedisConnector extends \think\queue\connector\Redis
 
     public function bulk(mixed $jobs, mixed $data = '', mixed $queue = null): void
     {
-        foreach (array_chunk($this->createPayloads($jobs, $data), 10_000) as $payloads) {
-            $this->schedule($queue, $payloads, 0);
-        }
+        $this->schedule($queue, $this->createPayloads($jobs, $data), 0);
     }
 
     public function pop(mixed $queue = null): ?RedisJob

@@ -1,5 +1,6 @@
 //! `Delayer\Client`: the class and its connection.
 
+mod driver;
 mod operations;
 mod push;
 mod recurring;
@@ -7,15 +8,14 @@ mod scheduling;
 mod settings;
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_int, c_void};
+use std::sync::LazyLock;
 
 use delayer::Queue;
 use delayer::store::topics::{KEY_JOB_POOL, PREFIX_JOB_BUCKET, PREFIX_READY_QUEUE};
 use ext_php_rs::ffi;
-use ext_php_rs::flags::{DataType, MethodFlags, PropertyFlags};
-use ext_php_rs::types::{ZendObject, ZendStr, Zval};
+use ext_php_rs::flags::{MethodFlags, PropertyFlags};
+use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::ClassEntry;
-use once_cell::sync::Lazy;
 
 pub use self::operations::{change_dead, dead_letters, stats};
 pub use self::scheduling::describe;
@@ -25,14 +25,12 @@ use crate::failure::{Failure, Result};
 use crate::{arguments, queues};
 
 const CLASS_NAME: &str = r"Delayer\Client";
-const PHPREDIS: &str = r"Delayer\Internal\PhpRedis";
-const DRIVER_SLOT: usize = 4;
 
 static CLASS: Registered = Registered::new();
-static NATIVE: Lazy<Native<State>> = Lazy::new(|| {
+static NATIVE: LazyLock<Native<State>> = LazyLock::new(|| {
     Native::new(|handlers| {
         handlers.clone_obj = Some(clone);
-        handlers.read_property = Some(read_property);
+        handlers.read_property = Some(driver::read_property);
     })
 });
 
@@ -97,11 +95,8 @@ fn construct(call: &Call) -> Result<()> {
     state.constructing.set(false);
     connected?;
     // An overriding `connect` may have pointed phpredis elsewhere; the jobs must go there too.
-    if let Some(driver) = driver(this) {
-        let config = engine::call_static(PHPREDIS, "settings", &[driver.shallow_clone()])?;
-        if let Some(config) = Object::of(&config) {
-            state.queue.replace(Some(queues::connect(settings::endpoint(config)?)?));
-        }
+    if let Some(endpoint) = driver::endpoint(this)? {
+        state.queue.replace(Some(queues::connect(endpoint)?));
     }
     Ok(())
 }
@@ -109,45 +104,14 @@ fn construct(call: &Call) -> Result<()> {
 fn connect(client: Object<'_>) -> Result<Queue> {
     let queue = queues::connect(settings::endpoint(client)?)?;
     state(client)?.queue.replace(Some(queue.clone()));
-    if let Some(driver) = driver(client) {
-        open_driver(client, driver)?;
-    }
-    Ok(queue)
-}
-
-/// The original's phpredis object, if a subclass has asked for it.
-fn driver(client: Object<'_>) -> Option<&Zval> {
-    // SAFETY: every client has the slot.
-    Some(unsafe { &*client.slot(DRIVER_SLOT) }).filter(|driver| driver.is_object())
-}
-
-fn open_driver(client: Object<'_>, driver: &Zval) -> Result<()> {
-    let arguments = [driver.shallow_clone(), settings::for_phpredis(&settings::endpoint(client)?)?];
-    engine::call_static(PHPREDIS, "connect", &arguments).map(drop)
-}
-
-/// Made on first use, so that only subclasses which reach for it need phpredis or pay for it.
-fn make_driver(client: Object<'_>) -> Result<()> {
-    let state = state(client)?;
-    let driver = engine::call_static(PHPREDIS, "create", &[])?;
-    // Inside an overriding `connect`, it is for the subclass to connect.
-    if !state.constructing.get() || state.queue.borrow().is_some() {
-        open_driver(client, &driver)?;
-    }
-    // SAFETY: every client has the slot.
-    unsafe { *client.slot(DRIVER_SLOT) = driver };
-    Ok(())
+    driver::connect(client).map(|()| queue)
 }
 
 unsafe extern "C" fn create(class: *mut ClassEntry) -> *mut ZendObject {
     // SAFETY: the engine passes this class or a subclass.
     unsafe {
         let client = NATIVE.create(class);
-        // Only a read of an undefined slot is sure to reach `read_property`.
-        let driver = &mut *Object::from_raw(client).slot(DRIVER_SLOT);
-        if driver.is_null() {
-            driver.u1.type_info = ffi::IS_UNDEF;
-        }
+        driver::defer(Object::from_raw(client));
         client
     }
 }
@@ -163,28 +127,5 @@ unsafe extern "C" fn clone(original: *mut ZendObject) -> *mut ZendObject {
         }
         ffi::zend_objects_clone_members(copy, original);
         copy
-    }
-}
-
-unsafe extern "C" fn read_property(
-    client: *mut ZendObject,
-    name: *mut ZendStr,
-    mode: c_int,
-    cache: *mut *mut c_void,
-    temporary: *mut Zval,
-) -> *mut Zval {
-    // SAFETY: the engine passes a client and a name.
-    unsafe {
-        if (*name).as_bytes() == b"_driver"
-            && (*Object::from_raw(client).slot(DRIVER_SLOT)).get_type() == DataType::Undef
-            && let Err(failure) = make_driver(Object::from_raw(client))
-        {
-            failure.throw("_driver");
-            return temporary.as_mut().map_or(temporary, |value| {
-                std::ptr::write(value, Zval::null());
-                value
-            });
-        }
-        ffi::zend_std_read_property(client, name, mode, cache, temporary)
     }
 }

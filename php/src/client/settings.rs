@@ -1,11 +1,10 @@
 //! A client's properties as an endpoint.
 
-use delayer::Error;
-use delayer::redis::{Address, Endpoint, Tls, Topology};
+use delayer::redis::{Address, Endpoint};
 use ext_php_rs::types::Zval;
 
 use crate::arguments::{limit, text, whole};
-use crate::engine::{self, Object};
+use crate::engine::Object;
 use crate::failure::Result;
 
 /// A property that is set overrides the same setting in the `url`; host and port only stand in for one.
@@ -68,28 +67,4 @@ pub fn endpoint(config: Object<'_>) -> Result<Endpoint> {
     endpoint.busy_wait &=
         undeclared("busy_wait").is_none_or(|value| value.is_null() || value.coerce_to_bool());
     Ok(endpoint)
-}
-
-/// The argument of `PhpRedis::connect`.
-pub fn for_phpredis(endpoint: &Endpoint) -> Result<Zval> {
-    if endpoint.topology != Topology::Single || endpoint.tls != Tls::default() {
-        return Err(
-            Error::invalid("there is no $_driver for a URL with Sentinel, Cluster or TLS settings").into()
-        );
-    }
-    let (host, port) = match &endpoint.address {
-        Address::Tcp { host, port, tls } => {
-            (format!("{}{host}", if *tls { "tls://" } else { "" }), i64::from(*port))
-        }
-        Address::Unix(path) => (path.display().to_string(), -1),
-    };
-    let login: Vec<_> =
-        endpoint.username.iter().chain(&endpoint.password).map(|part| Ok(engine::string(part))).collect();
-    engine::record([
-        ("host", engine::string(host)),
-        ("port", engine::zval(port)?),
-        ("login", engine::list(login.into_iter())?),
-        ("database", engine::zval(endpoint.database)?),
-        ("prefix", engine::string(&endpoint.key_prefix)),
-    ])
 }

@@ -1,6 +1,5 @@
 //! Declaring classes whose methods take arguments as untyped PHP functions do.
 
-use std::panic::AssertUnwindSafe;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -10,9 +9,9 @@ use ext_php_rs::convert::IntoZval;
 use ext_php_rs::ffi;
 use ext_php_rs::flags::{ConstantFlags, DataType, MethodFlags, PropertyFlags};
 use ext_php_rs::types::{ZendStr, Zval};
-use ext_php_rs::zend::{ClassEntry, ExecuteData, run_handler};
+use ext_php_rs::zend::{ClassEntry, ExecuteData};
 
-use super::{Object, find_method, sys};
+use super::{Object, enter, find_method, sys};
 use crate::failure::Result;
 
 /// A class entry, from module start-up on.
@@ -61,7 +60,7 @@ impl<'a> Call<'a> {
         name: &'static str,
         body: impl FnOnce(&Self) -> Result<T>,
     ) {
-        run_handler(AssertUnwindSafe(|| {
+        enter(|| {
             // SAFETY: a running frame has a function, and `common` is valid for every kind of one.
             unsafe {
                 let function = &(*frame.func).common;
@@ -76,7 +75,7 @@ impl<'a> Call<'a> {
                 Ok(value) => *result = value,
                 Err(failure) => failure.throw(name),
             }
-        }));
+        });
     }
 }
 

@@ -6,7 +6,8 @@ use ext_php_rs::ffi;
 use ext_php_rs::types::{ZendHashTable, ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 
-use super::{invoke, raw, sys, to_string, unless_thrown};
+use super::call::invoke;
+use super::{raw, sys, to_string, unless_thrown};
 use crate::failure::Result;
 
 /// A raw pointer, since PHP changes objects while we hold them: the compiler may drop any write

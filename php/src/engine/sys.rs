@@ -25,6 +25,8 @@ unsafe extern "C" {
         offset: u32,
         line: u32,
     ) -> *mut c_void;
+    pub fn zend_ini_get_value(name: *mut ZendStr) -> *mut ZendStr;
+    pub fn zend_ini_parse_bool(value: *mut ZendStr) -> bool;
     pub fn zend_is_graceful_exit(exception: *const ZendObject) -> bool;
     pub fn zend_is_unwind_exit(exception: *const ZendObject) -> bool;
     pub fn zend_memory_usage(real: bool) -> usize;

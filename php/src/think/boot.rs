@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use ext_php_rs::flags::IniEntryPermission;
-use ext_php_rs::types::Zval;
-use ext_php_rs::zend::{ExecutorGlobals, IniEntryDef, IniEntryDefs};
+use ext_php_rs::types::{ZendStr, Zval};
+use ext_php_rs::zend::{ExecutorGlobals, IniEntryDef, IniEntryDefs, php_sapi_name};
 
 use crate::arguments;
-use crate::engine::{self, Object, Registered, method};
+use crate::engine::{self, Object, Registered, method, sys};
 use crate::failure::Result;
 
 const CLASS_NAME: &str = r"Delayer\Internal\Bindings";
@@ -38,10 +38,12 @@ pub fn end_request() {
 }
 
 pub fn is_enabled() -> bool {
-    let value = engine::call_function("ini_get", &[engine::string("delayer.think_queue")])
-        .ok()
-        .and_then(|value| value.string());
-    !matches!(value.unwrap_or_default().to_ascii_lowercase().as_str(), "" | "0" | "off" | "false" | "no")
+    let name = ZendStr::new("delayer.think_queue", false);
+    // SAFETY: both only read their strings.
+    unsafe {
+        let value = sys::zend_ini_get_value(engine::raw(&*name));
+        !value.is_null() && sys::zend_ini_parse_bool(value)
+    }
 }
 
 /// Any class will do as the occasion, since a preloaded service never reaches an autoloader.
@@ -75,7 +77,7 @@ fn start(app: &Zval) -> Result<()> {
             app.call("bind", &[engine::string(class), arguments::callable("factory", &method)?])?;
         }
     }
-    if engine::call_function("php_sapi_name", &[])?.str() == Some("cli") {
+    if php_sapi_name().as_deref() == Some("cli") {
         engine::call_static(SUPPORT, "addCommand", &[])?;
     }
     Ok(())

@@ -12,6 +12,10 @@ pub fn register(module_number: i32) -> ext_php_rs::error::Result<()> {
     store::register()
 }
 
+pub fn start_request() {
+    transactions::install();
+}
+
 pub fn end_request() {
     boot::end_request();
     transactions::end_request();

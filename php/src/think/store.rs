@@ -1,18 +1,17 @@
 //! `Delayer\Internal\Store`: a think-queue connection on one of the core's stores.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use delayer::store::Take;
-use delayer::store::think_redis::ThinkRedis;
+use delayer::store::think_redis::{Held, ThinkRedis};
 use delayer::store::think_sql::{Dialect, Relay, ThinkSql};
-use delayer::{NewJob, Queue};
+use delayer::{NewJob, Pushed, Queue, limits};
 use ext_php_rs::types::{ZendObject, Zval};
 use ext_php_rs::zend::ClassEntry;
-use once_cell::sync::Lazy;
 
 use super::database::{AppDatabase, RELAY_SCRIPT};
 use super::transactions;
@@ -24,12 +23,13 @@ use crate::{client, job, queues};
 
 const CLASS_NAME: &str = r"Delayer\Internal\Store";
 static CLASS: Registered = Registered::new();
-static NATIVE: Lazy<Native<OnceCell<Open>>> = Lazy::new(|| Native::new(|_| ()));
+static NATIVE: LazyLock<Native<OnceCell<Open>>> = LazyLock::new(|| Native::new(|_| ()));
 
 struct Open {
     queue: Queue,
     redis: Option<Arc<ThinkRedis>>,
     lease: Duration,
+    held: RefCell<Held>,
 }
 
 pub fn register() -> ext_php_rs::error::Result<()> {
@@ -37,9 +37,9 @@ pub fn register() -> ext_php_rs::error::Result<()> {
         .methods([
             method!(openRedis(settings, retryAfter) => open_redis),
             method!(openDatabase(handle, retryAfter, driver, table, php, login) => open_database),
-            method!(push(queue, payloads, delay) => push),
-            method!(pushAfterTransaction(queue, payloads, delay, grace) => push_after_transaction),
-            method!(reschedule(queue, payloads, time) => reschedule),
+            method!(push(queue, payloads, delay) => |call| push(call, |open, jobs| open.queue.push(jobs))),
+            method!(hold(queue, payloads, delay) => |call| push(call, |open, jobs| open.held.borrow_mut().push(&open.queue, jobs))),
+            method!(releaseHeld() => release_held),
             method!(watchTransactions() => |_| { transactions::watch(); Ok(()) }),
             method!(reserve(queue, wait) => reserve),
             method!(wait(queues, seconds) => wait),
@@ -75,7 +75,8 @@ fn lease(call: &Call) -> Result<Duration> {
     Ok(duration("retry_after", call.arg(1))?.max(Duration::from_secs(1)))
 }
 
-fn keep(call: &Call, open: Open) -> Result<()> {
+fn keep(call: &Call, queue: Queue, redis: Option<Arc<ThinkRedis>>) -> Result<()> {
+    let open = Open { queue, redis, lease: lease(call)?, held: RefCell::default() };
     NATIVE
         .state(call.this())
         .and_then(|state| state.set(open).ok())
@@ -86,7 +87,7 @@ fn open_redis(call: &Call) -> Result<()> {
     let settings =
         Object::of(call.arg(0)).ok_or_else(|| Failure::Type("the settings must be an object".into()))?;
     let (store, queue) = queues::connect_think(client::endpoint(settings)?)?;
-    keep(call, Open { queue, redis: Some(store), lease: lease(call)? })
+    keep(call, queue, Some(store))
 }
 
 fn open_database(call: &Call) -> Result<()> {
@@ -101,42 +102,30 @@ fn open_database(call: &Call) -> Result<()> {
         command.map(|word| OsStr::from_bytes(word).into()).collect(),
         login.utf8("login")?.to_owned(),
     );
-    let (database, lease) = (AppDatabase::new(arguments::whole("handle", call.arg(0))?, relay), lease(call)?);
-    let store = ThinkSql::new(Box::new(database), dialect, table.utf8("table")?, lease);
-    keep(call, Open { queue: Queue::new(Arc::new(store)), redis: None, lease })
+    let database = AppDatabase::new(arguments::whole("handle", call.arg(0))?, relay);
+    let store = ThinkSql::new(Box::new(database), dialect, table.utf8("table")?, lease(call)?);
+    keep(call, Queue::new(Arc::new(store)), None)
 }
 
-fn store_payloads(call: &Call, due: delayer::Due) -> Result<()> {
+/// think-queue's `bulk` has no limit on the number of jobs.
+fn push(call: &Call, store: impl Fn(&Open, &[NewJob<'_>]) -> delayer::Result<Vec<Pushed>>) -> Result<()> {
     let (topic, payloads) = (text("queue", call.arg(0))?, texts("payload", call.arg(1))?);
-    // These stores take a job's id from its payload or its row.
-    let jobs = payloads
-        .iter()
-        .map(|payload| NewJob { lifetime: None, ..NewJob::new(b"-", topic.bytes(), payload.bytes(), due) });
-    open(call)?.queue.push(&jobs.collect::<Vec<_>>())?;
+    let (open, due) = (open(call)?, arguments::due(call.arg(2))?);
+    for batch in payloads.chunks(limits::MAX_BATCH) {
+        // These stores take a job's id from its payload or its row.
+        let jobs = batch.iter().map(|payload| NewJob {
+            lifetime: None,
+            ..NewJob::new(b"-", topic.bytes(), payload.bytes(), due)
+        });
+        store(open, &jobs.collect::<Vec<_>>())?;
+    }
     Ok(())
 }
 
-fn push(call: &Call) -> Result<()> {
-    store_payloads(call, arguments::due(call.arg(2))?)
-}
-
-/// Stores jobs no earlier than the grace period's end. Returns the Unix time when they are really
-/// due, or null when that is no earlier.
-fn push_after_transaction(call: &Call) -> Result<Option<f64>> {
-    let (due, grace) = (arguments::due(call.arg(2))?, duration("grace", call.arg(3))?);
-    let is_held = due.delay() < grace;
-    store_payloads(call, if is_held { delayer::Due::After(grace) } else { due })?;
-    Ok(is_held.then(|| delayer::time::unix_seconds(std::time::SystemTime::now() + due.delay())))
-}
-
-fn reschedule(call: &Call) -> Result<()> {
-    let (topic, payloads) = (text("queue", call.arg(0))?, texts("payload", call.arg(1))?);
-    // As a delay, so that this machine's clock need not agree with Redis's.
-    let delay = delayer::Due::at_unix_seconds(arguments::number("time", call.arg(2))?)?.delay();
-    let redis =
-        open(call)?.redis.as_ref().ok_or_else(|| Failure::Type("the store is not on Redis".into()))?;
-    redis.reschedule(topic.bytes(), &as_bytes(&payloads), delayer::Due::After(delay))?;
-    Ok(())
+fn release_held(call: &Call) -> Result<()> {
+    let open = open(call)?;
+    let redis = open.redis.as_ref().ok_or_else(|| Failure::Type("the store is not on Redis".into()))?;
+    Ok(open.held.take().release(redis)?)
 }
 
 fn with_take<T>(call: &Call, work: impl FnOnce(&Open, Take<'_>) -> delayer::Result<T>) -> Result<T> {

@@ -17,9 +17,12 @@ thread_local! {
     static WATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Asks for one call to `HeldJobs::release` when a transaction next ends.
-pub fn watch() {
-    WATCHING.set(true);
+/// Wraps PDO's methods before the process runs any PHP, since the JIT compiles the address of a method's handler into
+/// code that all FPM's children share. At module start-up, PDO may be yet to load.
+pub fn install() {
+    if ORIGINALS[0].get().is_some() {
+        return;
+    }
     let Some(pdo) = engine::loaded_class("PDO") else { return };
     for ((name, wrapper), original) in METHODS.into_iter().zip(&ORIGINALS) {
         // SAFETY: PDO's methods are internal functions that live as long as the process, and the
@@ -28,6 +31,11 @@ pub fn watch() {
             (*engine::find_method(pdo, name)?).internal_function.handler.replace(wrapper)
         });
     }
+}
+
+/// Asks for one call to `HeldJobs::release` when a transaction next ends.
+pub fn watch() {
+    WATCHING.set(true);
 }
 
 pub fn end_request() {
@@ -41,6 +49,6 @@ unsafe extern "C" fn end<const METHOD: usize>(frame: *mut ExecuteData, result: *
     }
     if !ExecutorGlobals::has_exception() && WATCHING.replace(false) {
         // It catches its own errors.
-        let _ = engine::call_static(r"Delayer\ThinkQueue\HeldJobs", "release", &[]);
+        engine::enter(|| drop(engine::call_static(r"Delayer\ThinkQueue\HeldJobs", "release", &[])));
     }
 }

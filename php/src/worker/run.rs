@@ -1,16 +1,15 @@
 //! Runs PHP code for the core's worker loop, and tells it how each run ended.
 
 use std::cell::OnceCell;
-use std::panic::AssertUnwindSafe;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
 use delayer::lifecycle::{Outcome, Step};
 use delayer::worker::{Assignment, Event, Settings, Worker};
-use delayer::{Due, Queue, limits};
+use delayer::{Ending, Queue, limits};
 use ext_php_rs::ffi;
 use ext_php_rs::types::Zval;
-use ext_php_rs::zend::{CatchError, bailout, try_catch};
 
 use super::SUPPORT;
 use super::options::Options;
@@ -22,6 +21,7 @@ use crate::{arguments, job};
 
 struct Run<'a> {
     worker: Arc<Worker>,
+    settings: Settings,
     options: &'a Options,
     /// None runs job classes.
     handler: Option<&'a Zval>,
@@ -38,11 +38,12 @@ pub fn run(
     is_stopping: &dyn Fn() -> bool,
 ) -> Result<u64> {
     let settings = Settings { payloads: handler.is_none(), ..options.settings.clone() };
-    let worker = Arc::new(Worker::new(queue, topics, settings)?);
+    let worker = Arc::new(Worker::new(queue, topics, settings.clone())?);
     job::prepare()?;
-    let run = Run { worker, options, handler, shutdown: Shutdown::watch()?, timer: OnceCell::new() };
+    let run =
+        Run { worker, settings, options, handler, shutdown: Shutdown::watch()?, timer: OnceCell::new() };
     let mut running = None;
-    let result = try_catch(AssertUnwindSafe(|| run.work(&mut running, is_stopping)));
+    let result = engine::intercept(|| run.work(&mut running, is_stopping));
     if let Some(assignment) = running {
         let cause = fatal_error().unwrap_or_else(|| "the job called exit()".into());
         // If this fails, the lease lapses to the same effect.
@@ -50,14 +51,8 @@ pub fn run(
         assignment.reservation.stop_renewing();
     }
     let flushed = run.worker.flush();
-    // The signal handlers and the timer must be gone before a fatal error goes on its way.
-    drop(run);
-    match result {
-        // SAFETY: this resumes the jump that `try_catch` stopped.
-        Err(CatchError::Bailout) => unsafe { bailout() },
-        Err(panic) => Err(Failure::Type(panic.to_string())),
-        Ok(handled) => handled.and_then(|handled| Ok(flushed.map(|_| handled)?)),
-    }
+    let handled = result.unwrap_or_else(|cause| resume_unwind(cause))?;
+    Ok(flushed.map(|_| handled)?)
 }
 
 /// Asks PHP, since a fatal error can reach us as a jump or as an unwinding like that of `exit`.
@@ -114,27 +109,25 @@ impl Run<'_> {
             .clone()
             .or_else(|| (!is_runnable).then(|| "the body names no job class".into()));
 
-        let (outcome, error) = match refusal {
-            Some(reason) => self.rejection(reason)?,
+        let (outcome, thrown) = match refusal {
+            Some(reason) => (Outcome::Rejected(reason), None),
             None => {
                 *running = Some(assignment.clone());
                 let thrown = self.call(&assignment, &job)?;
                 *running = None;
-                match thrown {
-                    Some(error) if held.failed.get() => (Outcome::Rejected(describe(&error)?), Some(error)),
-                    Some(error) => (Outcome::Failed(describe(&error)?), Some(error)),
-                    None if held.failed.get() && !held.reservation.is_settled() => {
-                        self.rejection("marked as failed".into())?
-                    }
-                    None if self.handler.is_some() => (Outcome::Done, None),
-                    // think-queue runs a job again, after a pause, when it neither deletes nor releases itself.
-                    None => (Outcome::Again(Due::After(self.options.settings.lease)), None),
-                }
+                let error = thrown.as_ref().map(describe).transpose()?;
+                (Ending { error, marked_as_failed: held.failed.get() }.outcome(&self.settings), thrown)
             }
         };
 
         let step = self.worker.finish(&assignment, outcome);
-        let Some(error) = error else { return Ok(()) };
+        let error = match (thrown, &step) {
+            (Some(thrown), _) => thrown,
+            (None, Some(Step::Bury(reason))) => {
+                engine::call_static(SUPPORT, "rejection", &[engine::string(reason)])?
+            }
+            (None, _) => return Ok(()),
+        };
         // A burial that Redis has not heard of yet is sent again, so the job is told all the same.
         let buried = matches!(step, Some(Step::Bury(_))) && !matches!(self.worker.flush(), Ok(0));
         held.failed.set(held.failed.get() || buried);
@@ -159,11 +152,6 @@ impl Run<'_> {
         };
         self.timer.get().inspect(|timer| timer.disarm());
         result.map_or_else(|failure| engine::catch().map(Some).ok_or(failure), |()| Ok(None))
-    }
-
-    fn rejection(&self, reason: String) -> Result<(Outcome, Option<Zval>)> {
-        let error = engine::call_static(SUPPORT, "rejection", &[engine::string(&reason)])?;
-        Ok((Outcome::Rejected(reason), Some(error)))
     }
 
     fn report_thrown(&self, job: &Zval) -> Result<()> {

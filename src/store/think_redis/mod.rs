@@ -4,6 +4,7 @@
 //! set, which differs for each attempt.
 
 mod consumer;
+mod held;
 mod search;
 mod survey;
 
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use self::consumer::QueueConsumer;
+pub use self::held::Held;
 use super::survey::Survey;
 use super::{Page, Settlement, Store, Take, letter};
 use crate::lifecycle::Step;

@@ -2,10 +2,10 @@
 
 namespace Delayer\Tests\Support;
 
-/** A private php-fpm with one child. */
+/** A private php-fpm with one child. A PHP without one has php-cgi serve FastCGI, likewise from one lasting process. */
 final class Fpm
 {
-    public const ABSENT = 'this PHP has no php-fpm';
+    public const ABSENT = 'this PHP has neither php-fpm nor php-cgi';
 
     public readonly int $port;
     public readonly Directory $directory;
@@ -24,15 +24,20 @@ final class Fpm
             pm.max_children = {$children}
             INI);
         $program = self::program() ?: throw new \RuntimeException(self::ABSENT);
-        $this->process = new Process([$program, '-F', '-R', '-y', $config, ...Php::options($extensions), ...$options]);
+        $mode = str_ends_with($program, 'php-cgi')
+            ? ['-b', "127.0.0.1:{$this->port}", '-d', 'cgi.force_redirect=0']
+            : ['-F', '-R', '-y', $config];
+        $this->process = new Process([$program, ...$mode, ...Php::options($extensions), ...$options]);
         $this->process->stopSignal = SIGTERM;
-        $this->process->waitFor('ready to handle connections');
+        Process::eventually($program, fn () => $this->process->isRunning()
+            ? @fsockopen('127.0.0.1', $this->port)
+            : throw new \RuntimeException($this->process->output()));
     }
 
     public static function program(): string|false
     {
-        $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, PHP_BINDIR . '/../sbin/php-fpm'];
-        return current(array_filter($programs, 'is_executable'));
+        $programs = ['/usr/sbin/php-fpm' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION, dirname(PHP_BINARY, 2) . '/sbin/php-fpm'];
+        return current(array_filter([...$programs, dirname(PHP_BINARY) . '/php-cgi'], 'is_executable'));
     }
 
     /** Runs a script as one request, and returns the body of the response. */

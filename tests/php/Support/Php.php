@@ -32,6 +32,14 @@ final class Php
         return [...$options, ...array_filter(explode(' ', (string) getenv('TEST_PHP_OPTIONS')))];
     }
 
+    /** Options that have the JIT compile even a file that was just written. */
+    public static function jit(): array
+    {
+        $isLoaded = PHP_VERSION_ID >= 80500 || in_array('zend_extension=opcache', self::options());
+        $jit = ['-d', 'opcache.enable_cli=1', '-d', 'opcache.file_update_protection=0', '-d', 'opcache.jit=tracing'];
+        return [...$jit, '-d', 'opcache.jit_buffer_size=8M', ...($isLoaded ? [] : ['-d', 'zend_extension=opcache'])];
+    }
+
     public static function start(array $arguments, array $extensions = ['delayer'], array $environment = []): Process
     {
         return new Process([PHP_BINARY, ...self::options($extensions), ...$arguments], null, $environment);

@@ -24,11 +24,9 @@ final class ThinkApp
         $this->startDatabase($driver === 'redis' ? 'sqlite' : $driver, $environment);
         $example = dirname(__DIR__, 3) . '/examples/thinkphp';
         $sources = ["{$example}/think", "{$example}/config", "{$example}/app"];
+        array_push($sources, dirname(__DIR__) . '/ThinkQueue/app', dirname(__DIR__) . '/ThinkQueue/classes.php');
         (new Process(['cp', '-r', ...$sources, $this->directory->path]))->finish();
-        (new Process(['cp', '-r', dirname(__DIR__) . '/ThinkQueue/app', $this->directory->path]))->finish();
         symlink(self::vendor(), "{$this->directory->path}/vendor");
-        $this->directory->write('classes.php', '<?php spl_autoload_register(fn ($class) =>
-            is_file($file = __DIR__ . "/" . strtr($class, "\\\\", "/") . ".php") && require $file, true, true);');
         $this->reset();
     }
 
@@ -79,15 +77,20 @@ final class ThinkApp
         return implode(array_map('file_get_contents', glob("{$this->directory->path}/runtime/log/*.log")));
     }
 
-    private function php(array $arguments, bool $delayer): Process
+    /** The options of a PHP that runs the app. */
+    public function options(bool $delayer = true): array
     {
         $extensions = ['pdo', 'mysqlnd', "pdo_{$this->login['type']}", 'mbstring', 'ctype', $delayer ? 'delayer' : 'redis'];
-        $options = [...Php::options($extensions), '-d', "auto_prepend_file={$this->directory->path}/classes.php"];
+        return [...Php::options($extensions), '-d', "auto_prepend_file={$this->directory->path}/classes.php"];
+    }
+
+    private function php(array $arguments, bool $delayer): Process
+    {
         // `php -r` has no prepended file.
         if (($position = array_search('-r', $arguments)) !== false) {
             $arguments[$position + 1] = 'require "classes.php";' . $arguments[$position + 1];
         }
-        return new Process([PHP_BINARY, ...$options, ...$arguments], $this->directory->path);
+        return new Process([PHP_BINARY, ...$this->options($delayer), ...$arguments], $this->directory->path);
     }
 
     private function configure(string $name, array $config): void

@@ -23,7 +23,7 @@ final class StoredDataTest extends TestCase
             0 => [['delayed' => 2, 'ready' => 4, 'reserved' => 1, 'dead' => 1], $ready, 3],
             7200 => [['ready' => 7, 'dead' => 1], [...$ready, 'held 2', 'released 2', 'delayed 1'], 0],
         ];
-        foreach (self::ALL as $driver) {
+        foreach (self::drivers(self::ALL) as $driver) {
             foreach ($byAge as $age => [$stats, $jobs, $left]) {
                 $app = self::app($driver, ['retry_after' => 3600]);
                 $driver === 'redis'

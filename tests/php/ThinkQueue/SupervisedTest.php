@@ -17,11 +17,11 @@ final class SupervisedTest extends TestCase
             $watch = $driver === 'redis'
                 ? "redis://:secret@127.0.0.1:{$app->redis->port}/2"
                 : "{$driver}://test@127.0.0.1:{$db['hostport']}/{$db['database']}\ntable = shop_jobs";
-            $php = implode(' ', [PHP_BINARY, ...Php::options(['pdo', 'mysqlnd', "pdo_{$db['type']}", 'mbstring', 'ctype', 'delayer'])]);
+            $php = implode(' ', [PHP_BINARY, ...$app->options()]);
             $app->directory->write('delayer.conf', "[redis]\nport = {$app->redis->port}\npassword = secret\n"
                 . "[api]\nlisten = 127.0.0.1:0\n[command.work]\nwatch = {$watch}\n"
-                . "run = {$php} -d auto_prepend_file=classes.php think queue:work\n");
-            $program = dirname(__DIR__, 3) . '/dist/delayer';
+                . "run = {$php} think queue:work\n");
+            $program = Php::server();
             $delayer = fn (...$words) => new Process([$program, ...$words], $path, ['XDG_STATE_HOME' => $path]);
             $delayer('queue', 'add', 'default', 'callbackUrl=command:work', 'minConsumerNum=0', 'maxConsumerNum=2', 'status=1')->finish();
             $server = $delayer();

@@ -9,7 +9,7 @@ final class SwitchTest extends TestCase
 {
     public function testStatusSaysWhichDriverEachConnectionUsesAndWhy()
     {
-        foreach (self::ALL as $driver) {
+        foreach (self::drivers(self::ALL) as $driver) {
             $this->assertStringMatchesFormat(
                 "Delayer %s\nmain: Delayer; its default queue has 0 delayed, 0 ready, 0 reserved, 0 dead\n"
                 . "now: stock driver, because the type sync needs no replacing\nunused: unusable: %s\n"
@@ -57,7 +57,7 @@ final class SwitchTest extends TestCase
     {
         Fpm::program() || $this->markTestSkipped(Fpm::ABSENT);
         [$app, $fpm] = [self::app('redis'), new Fpm(['mbstring', 'ctype', 'delayer'])];
-        $script = $app->directory->write('index.php', '<?php require "vendor/autoload.php";
+        $script = $app->directory->write('index.php', '<?php require "classes.php"; require "vendor/autoload.php";
             (new think\App(__DIR__))->initialize(); echo count(preg_grep("/^Delayer.Think/", get_declared_classes())), " ";
             echo strlen(think\facade\Queue::later(60, "Probe"));');
         $this->assertSame(['0 32', '0 32'], [$fpm->request($script), $fpm->request($script)]);
@@ -75,7 +75,7 @@ final class SwitchTest extends TestCase
 
     public function testAnIdleWorkerDoesNotWaitOutItsSleepOnAnyOfItsQueues()
     {
-        foreach (self::ALL as $driver) {
+        foreach (self::drivers(self::ALL) as $driver) {
             $app = self::app($driver, ['block_for' => 600]);
             $worker = $app->think(['queue:work', '--queue', 'first,second', '--sleep', '600', '--timeout', '900']);
             usleep(300_000);
@@ -86,7 +86,7 @@ final class SwitchTest extends TestCase
 
     public function testAWaitingJobIsCancelledByItsId()
     {
-        foreach (self::ALL as $driver) {
+        foreach (self::drivers(self::ALL) as $driver) {
             $output = self::app($driver)->script('
                 $ids = [Queue::later(60, "Probe", "", "q"), Queue::push("Probe", "", "q")];
                 Queue::later(60, "Probe", $ids, "q");
@@ -95,14 +95,19 @@ final class SwitchTest extends TestCase
         }
     }
 
+    public function testABulkMayHaveMoreJobsThanOneCall()
+    {
+        $output = self::app('redis')->script('Queue::bulk(array_fill(0, 100_001, "Probe")); echo Queue::size();');
+        $this->assertSame('100001', $output->finish());
+    }
+
     public function testQueueListenRunsJobs()
     {
         $app = self::app('sqlite');
         $app->script('Queue::push("Probe@quiet", "heard");')->finish();
-        // It starts each worker with the machine's own php.ini.
-        $app->directory->write('delayer.ini', 'extension=' . \Delayer\Tests\Support\Php::extension()
-            . "\ninclude_path=" . get_include_path() . "\nauto_prepend_file={$app->directory->path}/classes.php");
-        putenv("PHP_INI_SCAN_DIR=:{$app->directory->path}");
+        // It starts each worker with none of its own options.
+        $app->directory->write('workers.ini', implode("\n", array_diff($app->options(), ['-n', '-d'])));
+        putenv("PHP_INI_SCAN_DIR={$app->directory->path}");
         $listener = $app->think(['queue:listen', '--sleep', '1']);
         putenv('PHP_INI_SCAN_DIR');
         $listener->waitFor('Processed');

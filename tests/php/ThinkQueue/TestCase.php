@@ -7,7 +7,6 @@ use Delayer\Tests\Support\ThinkApp;
 
 abstract class TestCase extends \PHPUnit\Framework\TestCase
 {
-    /** A test ends as skipped at the first driver that PHP lacks, so the likeliest to be missing come last. */
     protected const ALL = ['redis', 'sqlite', 'pgsql', 'mysql'];
     protected const BOTH = ['redis', 'mysql'];
 
@@ -16,6 +15,25 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
     protected function setUp(): void
     {
         ThinkApp::vendor() || $this->markTestSkipped(ThinkApp::ABSENT);
+    }
+
+    /** Gives the drivers that are present, and then ends the test as skipped if some are not. */
+    protected static function drivers(array $drivers): \Generator
+    {
+        yield from self::present($drivers);
+        self::skipForAbsent($drivers);
+    }
+
+    /** SQLite stands in for a driver that this PHP lacks. */
+    protected static function present(array $drivers): array
+    {
+        return array_unique(array_map(fn ($name) => $name === 'redis' || extension_loaded("pdo_{$name}") ? $name : 'sqlite', $drivers));
+    }
+
+    protected static function skipForAbsent(array $drivers): void
+    {
+        $absent = implode(' and ', array_diff($drivers, self::present($drivers)));
+        $absent && self::markTestSkipped("PDO lacks {$absent}; it passed on " . implode(', ', self::present($drivers)));
     }
 
     protected static function app(string $driver, array $settings = []): ThinkApp

@@ -105,7 +105,7 @@ final class UnchangedAppTest extends TestCase
 
     public function testStockAndDelayerProcessesShareAQueueAndItsJobsInFlight()
     {
-        foreach (self::BOTH as $driver) {
+        foreach (self::drivers(self::BOTH) as $driver) {
             foreach ([true, false] as $first) {
                 $app = self::app($driver, ['retry_after' => 1]);
                 $app->script('Queue::push("Probe@quiet", "held"); Queue::pop();
@@ -125,7 +125,7 @@ final class UnchangedAppTest extends TestCase
     private function compare(callable $scenario, string $expected, array $drivers = self::BOTH): void
     {
         extension_loaded('redis') || $this->markTestSkipped('phpredis is absent');
-        foreach ($drivers as $driver) {
+        foreach (self::drivers($drivers) as $driver) {
             $stock = $scenario(self::app($driver), false);
             $this->assertStringContainsString($expected, json_encode($stock));
             $this->assertSame($stock, $scenario(self::app($driver), true), $driver);

@@ -38,6 +38,14 @@ class Forgetful
     }
 }
 
+class Native
+{
+    public function fire(?\Delayer\Job $job, $data)
+    {
+        echo $job->delete() ? "native\n" : '';
+    }
+}
+
 class Magic
 {
     public function __construct(private $data)

@@ -1,0 +1,62 @@
+<?php
+
+namespace Delayer\Tests\ThinkQueue;
+
+use Delayer\Tests\Support\Php;
+
+/** Redis jobs that are pushed inside a database transaction. */
+final class TransactionTest extends TestCase
+{
+    public function testARedisJobPushedInATransactionWaitsForItsEnd()
+    {
+        $app = self::app('redis');
+        $worker = $app->think(['queue:work']);
+        $producer = $app->script('
+            foreach (["commit" => 1, "rollback" => 2] as $end => $id) {
+                Db::startTrans(); Db::startTrans();
+                Db::execute("INSERT INTO shop_orders VALUES ({$id})");
+                Queue::push("Probe@findsOrder", $id);
+                Db::commit(); usleep(700000); Db::$end();
+            }
+            sleep(60);');
+        $started = time();
+        $this->assertSame(['order 1', 'order 0'], self::saidAfter(2, $worker), $producer->output());
+        $this->assertLessThan(25, time() - $started, 'the grace period was not needed');
+
+        $app->script('Db::startTrans(); Queue::push("Probe"); posix_kill(getmypid(), SIGKILL);')->wait();
+        $this->assertEqualsWithDelta(time() + 30, $app->redis->run('ZRANGE', '{queues:default}:delayed', 0, 0, 'WITHSCORES')[1], 5);
+    }
+
+    public function testTheyKeepTheirOrderAndTheirDelaysAndShareACall()
+    {
+        $app = self::app('redis');
+        $app->redis->run('CONFIG', 'RESETSTAT');
+        $started = microtime(true);
+        $app->script('Db::transaction(function () {
+            array_map(fn ($n) => Queue::push("Probe@quiet", $n), range(1, 50));
+            array_map(fn ($delay) => Queue::later($delay, "Probe"), [20, 600]);
+        });')->finish();
+        preg_match('/cmdstat_evalsha:calls=(\d+)/', $app->redis->run('INFO', 'commandstats'), $calls);
+        $this->assertLessThan(60, $calls[1], '52 pushes, and a few more');
+        $ready = $app->redis->run('LRANGE', '{queues:default}', 0, -1);
+        $this->assertSame(range(1, 50), array_map(fn ($payload) => json_decode($payload)->data, $ready));
+        [, $soon, , $late] = $app->redis->run('ZRANGE', '{queues:default}:delayed', 0, -1, 'WITHSCORES');
+        foreach ([$soon - 20, $late - 600] as $pushed) {
+            $this->assertTrue($started <= $pushed && $pushed <= microtime(true), "pushed at {$pushed}, from {$started}");
+        }
+    }
+
+    /** The two processes share the JIT's code, as FPM's children do. */
+    public function testACommitWorksInAProcessThatHeldNoJobBesideOneThatDid()
+    {
+        $app = self::app('redis');
+        $app->directory->write('save.php', '<?php function save($pdo, $times) {
+            for ($n = 0; $n < $times; $n++) { $pdo->beginTransaction(); $pdo->commit(); }
+            return $pdo->inTransaction() ? "open " : "committed ";
+        }');
+        $output = $app->script('require "save.php";
+            pcntl_fork() ? pcntl_wait($status) : Db::transaction(fn () => Queue::push("Probe"));
+            echo save(new PDO("sqlite::memory:"), 1000);', true, Php::jit())->finish();
+        $this->assertSame('committed committed ', $output);
+    }
+}
