@@ -1,11 +1,11 @@
-//! The PHP classes in `php/lib`, compiled when a request first needs one.
+//! The PHP classes in `php/lib`, declared when a request first needs one.
 //!
 //! They cannot be registered at start-up: their parents belong to phpredis or to the app.
 
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::OnceLock;
 
-use ext_php_rs::ffi;
 use ext_php_rs::types::ZendStr;
 use ext_php_rs::zend::{ClassEntry, ExecutorGlobals};
 
@@ -13,11 +13,11 @@ use crate::engine::{self, sys};
 
 macro_rules! classes {
     ($($name:literal => $file:literal,)*) => {
-        &[$(($name, concat!("delayer/", $file, "\0"), include_str!(concat!("../lib/", $file))),)*]
+        &[$(($name, concat!("/delayer-", env!("CARGO_PKG_VERSION"), "/", $file, "\0"), include_str!(concat!("../lib/", $file))),)*]
     };
 }
 
-/// Name, file name for stack traces, source.
+/// Name, path with a final NUL, source.
 type Source = (&'static str, &'static str, &'static str);
 
 const CLASSES: &[Source] = classes! {
@@ -76,18 +76,11 @@ unsafe extern "C" fn autoload(name: *mut ZendStr, lowercase: *mut ZendStr) -> *m
 }
 
 fn declare(sources: &[Source], wanted: &[u8]) -> Option<&'static ClassEntry> {
-    let (name, file, source) =
+    let (name, path, source) =
         sources.iter().find(|(name, ..)| name.as_bytes().eq_ignore_ascii_case(wanted))?;
     if ExecutorGlobals::has_exception() {
         return None;
     }
-    let mut code = ZendStr::new(source.trim_start_matches("<?php"), false);
-    // SAFETY: `file` ends in a NUL, and `execute` frees the compiled code.
-    unsafe {
-        let compiled = ffi::ext_php_rs_zend_compile_string(&raw mut *code, file.as_ptr().cast());
-        if !compiled.is_null() {
-            ffi::ext_php_rs_zend_execute(compiled);
-        }
-    }
+    engine::run_source(CStr::from_bytes_with_nul(path.as_bytes()).ok()?, source);
     engine::loaded_class(name)
 }

@@ -147,6 +147,13 @@ final class ProcessTest extends Support\TestCase
         $this->assertStats([]);
     }
 
+    public function testAProcessOutOfDescriptorsGetsAConnectionException()
+    {
+        $output = $this->spawn('posix_setrlimit(POSIX_RLIMIT_NOFILE, 64, 64); while ($files[] = @fopen("/dev/null", "r"));
+            try { new Client(["port" => $port, "database" => 1]); } catch (Delayer\ConnectionException $error) { echo $error; }');
+        $this->assertStringContainsString('Too many open files', $output->finish());
+    }
+
     public function testNoArgumentCrashesTheProcess()
     {
         $output = $this->spawn(substr(file_get_contents(__DIR__ . '/scripts/odd-arguments.php'), 5))->finish();

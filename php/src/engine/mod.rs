@@ -5,6 +5,7 @@ mod class;
 mod fatal;
 mod native;
 mod object;
+mod source;
 pub mod sys;
 mod value;
 
@@ -14,4 +15,5 @@ pub use class::{Call, Method, Parameter, Registered, declare};
 pub use fatal::{enter, intercept};
 pub use native::Native;
 pub use object::Object;
+pub use source::run_source;
 pub use value::*;

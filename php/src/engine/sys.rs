@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use ext_php_rs::ffi::{zend_file_handle, zend_op_array};
 use ext_php_rs::types::{ZendHashTable, ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 
@@ -13,8 +14,11 @@ pub const ALLOW_DYNAMIC_PROPERTIES: u32 =
 pub const NOT_SERIALIZABLE: u32 = ext_php_rs::ffi::ZEND_ACC_NOT_SERIALIZABLE;
 pub const ATTRIBUTE_PERSISTENT: u32 = 1;
 pub const FETCH_CLASS_NO_AUTOLOAD: u32 = 0x80;
+pub const REQUIRE: c_int = 1 << 3;
 
 unsafe extern "C" {
+    pub static mut zend_compile_file:
+        unsafe extern "C" fn(*mut zend_file_handle, c_int) -> *mut zend_op_array;
     pub static mut zend_autoload: Option<Autoloader>;
 
     pub fn zend_add_attribute(
@@ -36,6 +40,7 @@ unsafe extern "C" {
         class: *mut ClassEntry,
         persistent: bool,
     ) -> c_int;
+    pub fn zend_stream_init_fp(handle: *mut zend_file_handle, stream: *mut libc::FILE, name: *const c_char);
     pub fn zend_update_property_ex(
         scope: *mut ClassEntry,
         object: *mut ZendObject,

@@ -3,6 +3,7 @@
 namespace Delayer\Tests\ThinkQueue;
 
 use Delayer\Tests\Support\Fpm;
+use Delayer\Tests\Support\Php;
 
 /** Switching on and off, and what Delayer adds. */
 final class SwitchTest extends TestCase
@@ -62,6 +63,19 @@ final class SwitchTest extends TestCase
             echo strlen(think\facade\Queue::later(60, "Probe"));');
         $this->assertSame(['0 32', '0 32'], [$fpm->request($script), $fpm->request($script)]);
         $this->assertSize(2, $app);
+    }
+
+    public function testOpcacheKeepsTheGlueAndListsOnlyRealFilesAsIncluded()
+    {
+        Fpm::program() || $this->markTestSkipped(Fpm::ABSENT);
+        $app = self::app('redis');
+        $script = $app->directory->write('index.php', '<?php require "classes.php"; require "vendor/autoload.php";
+            (new think\App(__DIR__))->initialize(); think\facade\Queue::push("Probe");
+            $path = (new ReflectionClass(think\facade\Queue::connection()))->getFileName();
+            echo opcache_get_status()["scripts"][$path]["hits"], array_product(array_map("is_file", get_included_files()));');
+        $fpm = new Fpm(['mbstring', 'ctype', 'delayer'], [...Php::jit(), '-d', 'opcache.revalidate_freq=0']);
+        $this->assertSame(['01', '11', '21'], array_map(fn () => $fpm->request($script), range(1, 3)));
+        $this->assertSize(3, $app);
     }
 
     /** Swoole itself is not installed: a class of its name says whether this is a coroutine. */

@@ -14,7 +14,7 @@ if (PHP_VERSION_ID >= 80400) {
     function set_error_handler(callable $handler)
     {
         \set_error_handler(fn ($level, $text, $file, $line) =>
-            ($level === E_DEPRECATED && !str_starts_with($file, 'delayer/') && !str_starts_with($file, __DIR__) && is_file($file))
+            ($level === E_DEPRECATED && !str_starts_with($file, __DIR__) && is_file($file))
                 ?: $handler($level, $text, $file, $line));
     }
 
