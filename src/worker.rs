@@ -26,6 +26,15 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        if !(0.0..=1.0).contains(&self.retry.jitter) {
+            return Err(Error::invalid("the jitter must be from 0 to 1"));
+        }
+        limits::check_lease(self.lease)
+    }
+}
+
 /// A job to run.
 #[derive(Clone)]
 pub struct Assignment {
@@ -65,7 +74,7 @@ pub struct Worker {
 impl Worker {
     pub fn new(queue: Queue, topics: &[&[u8]], settings: Settings) -> Result<Self> {
         limits::check_topics(topics)?;
-        limits::check_lease(settings.lease)?;
+        settings.check()?;
         let topics = topics.iter().map(|topic| topic.to_vec()).collect();
         Ok(Self { queue, topics, settings, finished: Mutex::default(), outage: Mutex::default() })
     }

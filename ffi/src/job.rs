@@ -140,9 +140,6 @@ pub unsafe extern "C" fn delayer_settle(
         let steps = jobs.iter().map(|job| Ok((required("job", *job)?.reservation()?, &step)));
         let steps = steps.collect::<Result<Vec<_>>>()?;
         let Some(queue) = steps.first().map(|(first, _)| first.queue()) else { return Ok(()) };
-        if !steps.iter().all(|(reservation, _)| reservation.queue().is_same(queue)) {
-            return Err(Error::invalid("the jobs were reserved through different clients"));
-        }
         // SAFETY: the caller has room for `count` results.
         unsafe { report(held, count, queue.settle(&steps)?) };
         Ok(())

@@ -63,10 +63,8 @@ impl WorkerSettings<'_> {
             // SAFETY: promised by the caller.
             settings.retry.backoff = unsafe { listed_backoff(self.backoff, self.backoff_count) }?;
         }
-        match self.jitter {
-            0.0 => {}
-            ..=1.0 => settings.retry.jitter = self.jitter.max(0.0),
-            _ => return Err(Error::invalid("the jitter must be at most 1")),
+        if self.jitter != 0.0 {
+            settings.retry.jitter = if self.jitter < 0.0 { 0.0 } else { self.jitter };
         }
         Ok(settings)
     }

@@ -49,7 +49,7 @@ static void a_job_outlives_its_client(void) {
     OK(delayer_client_stop_renewing(other));
     delayer_client_free(other);
     assert(same(fields(jobs[0]).id, (delayer_bytes){(const uint8_t *)id, strlen(id)}));
-    INVALID(delayer_settle(jobs, 2, DELAYER_STEP_DELETE, 0, NONE, NULL), "different clients");
+    INVALID(delayer_settle(jobs, 2, DELAYER_STEP_DELETE, 0, NONE, NULL), "another client");
     for (int i = 0; i < 2; i++) {
         assert(settle(jobs[i], DELAYER_STEP_DELETE));
         delayer_job_free(jobs[i]);

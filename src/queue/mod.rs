@@ -80,6 +80,9 @@ impl Queue {
     /// Ends reservations of this queue. False for one that was settled before, or lost its lease.
     pub fn settle(&self, steps: &[(&Reservation, &Step)]) -> Result<Vec<bool>> {
         limits::check_batch(steps.len())?;
+        if !steps.iter().all(|(reservation, _)| Arc::ptr_eq(&reservation.queue().0, &self.0)) {
+            return Err(Error::invalid("a job was reserved through another client"));
+        }
         let held = self.0.store.settle(&settlements(steps)?)?;
         for ((reservation, step), held) in steps.iter().zip(&held) {
             reservation.record(step, *held);
@@ -96,10 +99,6 @@ impl Queue {
     /// Lets every lease of this process lapse, for a host that ends a request without destructors.
     pub fn stop_renewing_all(&self) {
         self.0.renewer.stop_all();
-    }
-
-    pub fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// Whether a clone or a reservation of this queue exists.

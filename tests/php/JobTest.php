@@ -100,7 +100,7 @@ final class JobTest extends Support\TestCase
         $this->client->push(self::message('a'), 0);
         $job = $this->client->reserve('t');
         $other = new Client(['port' => self::$redis->port, 'database' => 1]);
-        $this->assertThrows(InvalidArgumentException::class, 'other settings', fn () => $other->deleteMany([$job]));
+        $this->assertThrows(InvalidArgumentException::class, 'another client', fn () => $other->deleteMany([$job]));
     }
 
     public function testAJobCannotBeMadeUp()

@@ -10,7 +10,7 @@ use ext_php_rs::types::Zval;
 use super::{CLASS_NAME, push};
 use crate::arguments::{self, as_bytes, text, texts, whole};
 use crate::engine::{self, Call, Method, method};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::signals::AnySignal;
 use crate::{job, message};
 
@@ -78,9 +78,6 @@ fn delete_many(call: &Call) -> Result<usize> {
     let queue = queue(call)?;
     let jobs =
         arguments::array("jobs", call.arg(0))?.values().map(job::from_value).collect::<Result<Vec<_>>>()?;
-    if !jobs.iter().all(|job| job.reservation.queue().is_same(&queue)) {
-        return Err(Failure::invalid("a job was reserved through a client with other settings"));
-    }
     let held =
         queue.settle(&jobs.iter().map(|job| (&*job.reservation, &Step::Delete)).collect::<Vec<_>>())?;
     jobs.iter().for_each(|job| job.deleted.set(true));

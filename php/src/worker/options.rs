@@ -1,13 +1,12 @@
 //! The options of `Delayer\Worker`.
 
 use delayer::lifecycle::Limit;
-use delayer::limits;
 use delayer::worker::Settings;
 use ext_php_rs::ffi;
 use ext_php_rs::types::Zval;
 
 use crate::arguments::{self, callable, duration, number, whole};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::options::backoff;
 
 pub struct Options {
@@ -30,7 +29,7 @@ impl Options {
             on_error: None,
         };
         arguments::each_option(options, |name, value| read.set(name, value))?;
-        limits::check_lease(read.settings.lease)?;
+        read.settings.check()?;
         Ok(read)
     }
 
@@ -39,12 +38,7 @@ impl Options {
         match name {
             "tries" => retry.limit = Limit::tries(whole(name, value)?),
             "backoff" => retry.backoff = backoff(value)?,
-            "jitter" => {
-                retry.jitter = number(name, value)?;
-                if !(0.0..=1.0).contains(&retry.jitter) {
-                    return Err(Failure::invalid("the jitter must be from 0 to 1"));
-                }
-            }
+            "jitter" => retry.jitter = number(name, value)?,
             "timeout" => self.settings.timeout = arguments::limit(name, value)?,
             "lease" => self.settings.lease = duration(name, value)?,
             "memory" => {
