@@ -21,6 +21,7 @@ pub mod redis;
 mod renewal;
 mod reservation;
 pub mod scheduler;
+pub mod shelf;
 pub mod store;
 pub mod time;
 pub mod watchdog;

@@ -57,7 +57,7 @@ pub enum Event {
 }
 
 struct Outage {
-    cause: String,
+    latest: Error,
     pause: Duration,
 }
 
@@ -81,7 +81,9 @@ impl Worker {
 
     /// Settles finished jobs and waits for up to `max` new ones, in one round trip where it can.
     pub fn next(&self, max: usize, wait: Duration, interrupt: &dyn Interrupt) -> Event {
-        if let Some(pause) = lock(&self.outage).as_ref().map(|outage| outage.pause) {
+        // Not in the `if`, which would hold the lock throughout the pause.
+        let pause = lock(&self.outage).as_ref().map(|outage| outage.pause);
+        if let Some(pause) = pause {
             interrupt::sleep(Instant::now() + pause, None, interrupt);
         }
         if interrupt.is_set() {
@@ -102,6 +104,11 @@ impl Worker {
             }
             Err(error) => self.note_outage(error),
         }
+    }
+
+    /// Why the last call to `next` failed, if it did.
+    pub fn outage(&self) -> Option<Error> {
+        lock(&self.outage).as_ref().map(|outage| outage.latest.clone())
     }
 
     /// Decides what follows a run. The store hears of it with the next call to `next` or `flush`.
@@ -166,9 +173,9 @@ impl Worker {
         let earlier = outage.take();
         let pause = earlier.as_ref().map_or(Duration::from_millis(50), |earlier| earlier.pause * 2);
         // A connection that stays broken fails now this way, now that.
-        let cause = if error.kind() == ErrorKind::Connection { String::new() } else { error.to_string() };
-        let is_news = earlier.is_none_or(|earlier| earlier.cause != cause);
-        *outage = Some(Outage { cause, pause: pause.min(Duration::from_secs(1)) });
+        let cause = |error: &Error| (error.kind() != ErrorKind::Connection).then(|| error.to_string());
+        let is_news = earlier.is_none_or(|earlier| cause(&earlier.latest) != cause(&error));
+        *outage = Some(Outage { latest: error.clone(), pause: pause.min(Duration::from_secs(1)) });
         Event::Outage(is_news.then_some(error))
     }
 }

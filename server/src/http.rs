@@ -52,7 +52,6 @@ fn pool(roots: RootCertStore) -> Pool {
 
 /// An address to POST JSON to. A user and password in its URL become basic authentication.
 pub struct Destination {
-    pool: &'static Pool,
     uri: Uri,
     headers: HeaderMap,
 }
@@ -69,7 +68,7 @@ impl Destination {
         }
         let uri =
             format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterQuery]);
-        Ok(Self { pool: if url.scheme() == "https" { &SECURE } else { &PLAIN }, uri: uri.parse()?, headers })
+        Ok(Self { uri: uri.parse()?, headers })
     }
 
     pub fn request(&self, body: Bytes) -> Request<Full<Bytes>> {
@@ -81,7 +80,8 @@ impl Destination {
     }
 
     pub async fn send(&self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Vec<u8>), Error> {
-        let (head, body) = self.pool.request(request).await?.into_parts();
+        let pool = if self.uri.scheme_str() == Some("https") { &*SECURE } else { &*PLAIN };
+        let (head, body) = pool.request(request).await?.into_parts();
         Ok((head.status, start_of(body).await))
     }
 }

@@ -16,10 +16,12 @@ mod http;
 mod logs;
 mod monitor;
 mod queues;
+mod refusal;
 mod server;
 mod supervisor;
 mod target;
 mod text;
+mod think;
 
 use std::process::ExitCode;
 

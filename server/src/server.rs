@@ -6,7 +6,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use delayer::{ErrorKind, store};
+use delayer::redis::Endpoint;
+use delayer::{ErrorKind, limits, store};
 use futures_util::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -24,7 +25,12 @@ pub fn run(config: Arc<Config>, detached: bool) -> Result<()> {
     raise_file_limit();
     // Callbacks do their work elsewhere, often on this machine, so most cores are left to them.
     let threads = (thread::available_parallelism()?.get() / 2).clamp(1, 4);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    // An API call passes its worker's duties to a spare thread, so one must be left when every queue blocks too.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(4 * limits::MAX_QUEUES + api::MOST_CALLS)
+        .enable_all()
+        .build()?;
     let pid_file = runtime.block_on(serve(config, detached));
     // Frees the API's port before `restart` sees the pid file go.
     runtime.shutdown_timeout(Duration::from_secs(1));
@@ -35,7 +41,9 @@ async fn serve(config: Arc<Config>, detached: bool) -> Result<Option<PidFile>> {
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
     let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
     let pid_file = PidFile::claim(&config)?;
-    let shared = Shared { topics: store::open(config.redis.clone())?, alerts: Alerts::default() };
+    // Polling for replies would take the cores from the callbacks, and batches hide the wait anyway.
+    let topics = store::open(Endpoint { busy_wait: false, ..config.redis.clone() })?;
+    let shared = Shared { topics, alerts: Alerts::default() };
     // A Redis that is away will come back, but a wrong password or certificate file stays wrong.
     if let Some(error) = shared
         .topics

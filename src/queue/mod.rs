@@ -1,3 +1,4 @@
+mod drain;
 mod manage;
 mod testing;
 

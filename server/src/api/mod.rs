@@ -1,26 +1,29 @@
 //! The HTTP API: REST routes, which `openapi.json` describes, SMC's routes and the dashboard.
 
+mod consumers;
 mod dashboard;
 mod guard;
-mod operations;
+mod jobs;
+mod topics;
 mod watching;
 
-use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, RawQuery, Request, State};
+use axum::extract::{DefaultBodyLimit, RawQuery, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::get;
 use axum::{Json, Router};
-use delayer::process::lock;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -29,13 +32,17 @@ use crate::alerts::Alerts;
 use crate::config::{Config, Listen};
 use crate::desk::Desk;
 use crate::monitor::Monitor;
-use crate::queues::{Change, Record, Records, Refusal, smc};
+use crate::queues::smc;
+use crate::refusal::{Refusal, Result, invalid};
 use crate::supervisor::Reports;
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9380);
+/// Requests that work on a store at once, each on a thread. Others wait their turn.
+pub const MOST_CALLS: usize = 256;
 
 struct Parts {
     guard: Guard,
+    turns: Semaphore,
     desk: Arc<Desk>,
     monitor: Arc<Monitor>,
     reports: Reports,
@@ -44,7 +51,7 @@ struct Parts {
 }
 
 type Api = State<Arc<Parts>>;
-type Reply<T> = Result<Json<T>, Refusal>;
+type Reply<T> = Result<Json<T>>;
 
 pub async fn start(
     config: Arc<Config>,
@@ -62,7 +69,8 @@ pub async fn start(
             config.api.token_file.display()
         );
         let desk = Arc::new(Desk::new(config.clone(), reports.clone(), &Handle::current())?);
-        let parts = Parts { guard, monitor: Monitor::start(desk.clone())?, desk, reports, alerts, stop };
+        let (turns, monitor) = (Semaphore::new(MOST_CALLS), Monitor::start(desk.clone())?);
+        let parts = Parts { guard, turns, monitor, desk, reports, alerts, stop };
         tokio::spawn(axum::serve(listener, router(Arc::new(parts))).into_future());
         anyhow::Ok(())
     };
@@ -83,14 +91,9 @@ fn router(parts: Arc<Parts>) -> Router {
     let description = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
     Router::new()
         .route("/openapi.json", get(description))
-        .route("/status", get(status))
-        .route("/queues", get(list).post(add))
-        .route("/queues/{name}", get(show).patch(update).delete(|api, name| apply(api, name, Change::Delete)))
-        .route("/queues/{name}/start", post(|api, name| apply(api, name, Change::Start)))
-        .route("/queues/{name}/stop", post(|api, name| apply(api, name, Change::Stop)))
-        .route("/command/SmcServer/{action}", get(smc_route).post(smc_route))
-        .route("/index.php/command/SmcServer/{action}", get(smc_route).post(smc_route))
-        .merge(operations::routes())
+        .merge(consumers::routes())
+        .merge(jobs::routes())
+        .merge(topics::routes())
         .merge(watching::routes())
         .fallback(async || refuse(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json"))
         .layer(DefaultBodyLimit::max(delayer::limits::MAX_REQUEST_BYTES))
@@ -114,67 +117,19 @@ async fn admit(State(api): Api, request: Request, next: Next) -> Response {
     }
 }
 
-async fn status(State(api): Api) -> Json<Value> {
-    let reports = lock(&api.reports);
-    let queues: BTreeMap<_, _> =
-        reports.iter().map(|(name, report)| (name, report.borrow().clone())).collect();
-    Json(json!({"version": env!("CARGO_PKG_VERSION"), "pid": std::process::id(), "queues": queues}))
+/// On the request's own thread: a hop to another and back would cost as much as the call to Redis.
+async fn blocking<T>(State(api): Api, work: impl FnOnce(&Parts) -> Result<T>) -> Reply<T> {
+    let _turn = api.turns.acquire().await.expect("it is never closed");
+    block_in_place(|| work(&api)).map(Json)
 }
 
-async fn list(api: Api) -> Reply<Records> {
-    blocking(api, |parts| parts.desk.consumers.list()).await
+fn parameters<T: DeserializeOwned>(RawQuery(query): RawQuery) -> Result<T> {
+    serde_urlencoded::from_str(&query.unwrap_or_default())
+        .map_err(|error| invalid(format!("the query is wrong: {error}")))
 }
 
-async fn show(api: Api, Path(name): Path<String>) -> Reply<Record> {
-    blocking(api, move |parts| parts.desk.consumers.get(&name)).await
-}
-
-async fn add(api: Api, body: Bytes) -> Result<(StatusCode, Json<Record>), Refusal> {
-    let fields = object(&body)?;
-    let name = fields.get("queueName").and_then(Value::as_str).unwrap_or_default().to_owned();
-    Ok((StatusCode::CREATED, apply(api, Path(name), Change::Add(fields)).await?))
-}
-
-async fn update(api: Api, name: Path<String>, body: Bytes) -> Reply<Record> {
-    apply(api, name, Change::Update(object(&body)?)).await
-}
-
-async fn apply(api: Api, Path(name): Path<String>, change: Change) -> Reply<Record> {
-    blocking(api, move |parts| parts.desk.consumers.apply(&name, &change)).await
-}
-
-/// Like SMC, it takes fields from the query, a form or JSON, and answers a refusal with status 200.
-async fn smc_route(
-    api: Api,
-    Path(action): Path<String>,
-    RawQuery(query): RawQuery,
-    body: Bytes,
-) -> Json<Value> {
-    let form =
-        |bytes| url::form_urlencoded::parse(bytes).map(|(field, value)| (field.into_owned(), json!(value)));
-    let reply = async {
-        let mut fields =
-            if body.trim_ascii().starts_with(b"{") { object(&body)? } else { form(&body).collect() };
-        fields.extend(form(query.as_deref().unwrap_or_default().as_bytes()));
-        blocking(api, move |parts| smc::run(&parts.desk.consumers, &action, fields)).await
-    };
-    reply.await.unwrap_or_else(|refusal| Json(smc::failure(&refusal)))
-}
-
-async fn blocking<T: Send + 'static>(
-    State(api): Api,
-    work: impl FnOnce(&Parts) -> Result<T, Refusal> + Send + 'static,
-) -> Reply<T> {
-    let result = tokio::task::spawn_blocking(move || work(&api)).await;
-    result.map_err(|error| Refusal::Unavailable(error.to_string()))?.map(Json)
-}
-
-fn object(body: &[u8]) -> Result<Record, Refusal> {
-    match serde_json::from_slice(body) {
-        Ok(Value::Object(fields)) => Ok(fields),
-        Ok(_) => Err(Refusal::Invalid("the body must be a JSON object".into())),
-        Err(error) => Err(Refusal::Invalid(format!("the body is not JSON: {error}"))),
-    }
+fn read<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|error| invalid(format!("the body is wrong: {error}")))
 }
 
 fn refuse(status: StatusCode, message: &str) -> Response {

@@ -11,12 +11,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::operations::parameters;
-use super::{Api, Parts, Reply, blocking};
-use crate::desk::{Result, TOPICS};
+use super::{Api, Parts, Reply, blocking, parameters};
+use crate::desk::TOPICS;
 use crate::doctor;
 use crate::monitor::{metrics, overview};
-use crate::queues::Refusal;
+use crate::refusal::{Refusal, Result};
 
 pub(super) fn routes() -> Router<Arc<Parts>> {
     Router::new().route("/overview", get(overview)).route("/metrics", get(metrics)).route(

@@ -1,19 +1,16 @@
-//! `find`, `jobs` and `export`.
+//! `find` and `jobs`.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
+use delayer::shelf::{Kind, Listing, Shelf};
 use delayer::{Found, State};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::NOTHING;
-use super::output::{Column, Output, local, start_of, write_line};
-use crate::desk::{Desk, Kind, Listing, STATES, Shelf, Shown, Walk, ask_each, invalid, parse_state};
+use super::output::{Column, Output, local, start_of};
+use crate::desk::{Desk, Row, Shown, ask_each, parse_state};
+use crate::refusal::invalid;
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -50,28 +47,15 @@ pub struct Selection {
     store: Option<String>,
 }
 
-#[derive(Args)]
-pub struct Export {
-    /// [default: all of the store]
-    queues: Vec<String>,
-    /// [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// [default: all but dead]
-    #[arg(short, long, value_parser = parse_state, value_delimiter = ',')]
-    state: Vec<State>,
-    /// [default: the one that has the first queue, or topics]
-    #[arg(long)]
-    store: Option<String>,
-}
-
 /// The store that is named, or else the one that has jobs in this queue.
 pub fn locate<'a>(desk: &'a Desk, store: Option<&str>, queue: Option<&String>) -> Result<&'a Shelf> {
     let (None, Some(queue)) = (store, queue) else { return Ok(desk.shelf(store)?) };
     let (shelves, mut holders) = (desk.shelves(None)?, Vec::new());
-    for (shelf, rows) in shelves.iter().zip(ask_each(&shelves, |shelf| shelf.rows(&[queue.clone().into()]))) {
+    for (shelf, rows) in
+        shelves.iter().zip(ask_each(&shelves, |shelf| Row::named(shelf, &[queue.as_bytes()])))
+    {
         match rows {
-            Ok(rows) => holders.extend(rows.iter().any(|row| row.has_jobs()).then_some(*shelf)),
+            Ok(rows) => holders.extend(rows.iter().any(|row| row.counts.has_jobs()).then_some(*shelf)),
             Err(error) if shelf.kind == Kind::Topics => return Err(error.into()),
             Err(error) => eprintln!("delayer: {} was left out: {error}", shelf.name),
         }
@@ -143,79 +127,14 @@ impl Selection {
             ("ERROR", |it| start_of(it.found.job.error.as_deref().unwrap_or_default().as_bytes(), 60)),
         ];
         let (shelf, queue) = (locate(desk, self.store.as_deref(), Some(&self.queue))?, self.queue.as_bytes());
-        let all = if shelf.kind == Kind::RabbitMq { &[State::Dead][..] } else { &STATES };
-        let mut jobs = Vec::new();
-        for &state in if states.is_empty() { all } else { states } {
-            let mut limit = if self.limit == 0 { usize::MAX } else { self.limit };
-            // The delayed jobs of all topics are mixed, so knowing when to stop saves reading the rest.
-            if (shelf.kind, state) == (Kind::Topics, State::Delayed) {
-                limit = limit.min(shelf.queue.counts(queue)?.delayed as usize);
-            }
+        let (limit, mut jobs) = (if self.limit == 0 { usize::MAX } else { self.limit }, Vec::new());
+        for &state in if states.is_empty() { shelf.states() } else { states } {
             let listing = Listing { queue: Some(queue), state, contains: self.contains.as_deref() };
-            let mut next = Some(0);
-            while let Some(from) = next.filter(|_| limit > 0) {
-                let mut page;
-                (page, next) = shelf.list(&listing, from, limit.min(1000))?;
-                page.truncate(limit);
-                limit -= page.len();
-                jobs.extend(page.into_iter().map(|found| Shown::whole(&shelf.name, found)));
-            }
+            jobs.extend(
+                shelf.first(&listing, limit)?.into_iter().map(|found| Shown::whole(&shelf.name, found)),
+            );
         }
         output.table(&jobs, &COLUMNS)?;
         Ok(if jobs.is_empty() { NOTHING.into() } else { ExitCode::SUCCESS })
-    }
-}
-
-impl Export {
-    pub fn run(&self, desk: &Desk) -> Result<ExitCode> {
-        // In the order in which they would run. Ready jobs come again, for those that fell due meanwhile.
-        const PASSES: [State; 5] = [State::Reserved, State::Ready, State::Delayed, State::Ready, State::Dead];
-        let shelf = locate(desk, self.store.as_deref(), self.queues.first())?;
-        let named: Vec<Vec<u8>> = self.queues.iter().map(|queue| queue.clone().into()).collect();
-        let all = || shelf.discover(Duration::MAX).and_then(|_| shelf.names());
-        let mut queues = if named.is_empty() { all()? } else { named.clone() };
-
-        // An export that fails must not take the place of an earlier one.
-        let draft = self.output.as_ref().map(|file| {
-            let is_special = file.symlink_metadata().is_ok_and(|found| !found.is_file());
-            if is_special { file.clone() } else { file.with_added_extension("partial") }
-        });
-        let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &draft {
-            Some(file) => {
-                Box::new(File::create(file).with_context(|| format!("cannot write {}", file.display()))?)
-            }
-            None => Box::new(io::stdout().lock()),
-        });
-        let progress = if self.output.is_some() { ProgressBar::no_length() } else { ProgressBar::hidden() };
-        progress.set_style(ProgressStyle::with_template("{spinner} {human_pos} jobs")?);
-        let mut write = |found: Found| {
-            if named.is_empty() || named.contains(&found.topic) {
-                write_line(&mut out, &Shown::whole(&shelf.name, found))?;
-                progress.inc(1);
-            }
-            anyhow::Ok(())
-        };
-        let mut walk = Walk::default();
-        let is_wanted =
-            |state: &State| self.state.contains(state) || (self.state.is_empty() && *state != State::Dead);
-        for state in PASSES.into_iter().filter(is_wanted) {
-            let listing = |queue| Listing { queue, state, contains: None };
-            if (shelf.kind, state) == (Kind::Topics, State::Delayed) {
-                walk.through(shelf, &listing(None), &mut write)?;
-                queues = if named.is_empty() { shelf.names()? } else { queues };
-                continue;
-            }
-            for queue in &queues {
-                walk.through(shelf, &Listing { queue: Some(queue), state, contains: None }, &mut write)?;
-            }
-        }
-        out.flush()?;
-        draft
-            .zip(self.output.as_ref())
-            .filter(|(draft, file)| draft != *file)
-            .map_or(Ok(()), |(draft, file)| std::fs::rename(draft, file))?;
-        progress.finish_and_clear();
-        eprintln!("{} jobs exported from {}", progress.position(), shelf.name);
-        Ok(ExitCode::SUCCESS)
     }
 }

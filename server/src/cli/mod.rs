@@ -1,8 +1,15 @@
 //! The command line: the original daemon's flags, and subcommands for everything else.
 
 mod changes;
+mod consumers;
+mod controls;
+mod doctor;
+mod export;
 mod inspect;
+mod instance;
+mod lines;
 mod output;
+mod pop;
 mod push;
 mod recurring;
 mod stats;
@@ -14,16 +21,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, Subcommand};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::consumers::QueueCommand;
+use self::instance::{dashboard_link, manage, smc_route, summary};
 use self::work::Work;
 use crate::child::reaper;
-use crate::config::{Config, Listen};
-use crate::queues::{Change, Queues, Record, Refusal, smc};
-use crate::{api, daemon, server};
+use crate::config::Config;
+use crate::queues::{Queues, smc};
+use crate::refusal::Refusal;
+use crate::{daemon, server};
 
 /// As for a wrong command line.
 const BAD_INPUT: u8 = 2;
@@ -86,32 +95,11 @@ enum Command {
     Reap,
 }
 
-#[derive(Subcommand)]
-enum QueueCommand {
-    /// Print every queue, as JSON
-    List,
-    /// Add a queue; it is stopped unless status=1
-    Add {
-        name: String,
-        #[arg(value_name = "FIELD=VALUE", value_parser = field)]
-        fields: Vec<(String, Value)>,
-    },
-    /// Change fields; an empty value restores the default
-    Update {
-        name: String,
-        #[arg(value_name = "FIELD=VALUE", value_parser = field, required = true)]
-        fields: Vec<(String, Value)>,
-    },
-    /// Forget a queue; its messages stay
-    Delete { name: String },
-    /// Start consuming
-    Start { name: String },
-    /// Stop consuming; running callbacks finish
-    Stop { name: String },
-}
-
 pub fn run() -> Result<ExitCode> {
-    let arguments = Arguments::parse_from(std::env::args_os().map(with_two_dashes));
+    let mut words: Vec<_> = std::env::args_os().collect();
+    // What follows `--` is data, such as a body.
+    words.iter_mut().take_while(|word| *word != "--").for_each(|word| *word = with_two_dashes(word.clone()));
+    let arguments = Arguments::parse_from(words);
     if arguments.version {
         return say(env!("CARGO_PKG_VERSION"));
     }
@@ -124,12 +112,13 @@ pub fn run() -> Result<ExitCode> {
         clap_complete::generate(shell, &mut Arguments::command(), "delayer", &mut script);
         return say(String::from_utf8(script)?);
     }
-    let config = Arc::new(Config::load(arguments.configuration.as_deref())?);
+    let file = arguments.configuration.as_deref();
+    let config = Arc::new(Config::load(file)?);
     let printed = |value: &Value| if arguments.json { value.to_string() } else { format!("{value:#}") };
     match &arguments.command {
-        Some(Command::Start) => say(manage(&arguments, &config, "start")?),
-        Some(Command::Stop) => say(manage(&arguments, &config, "stop")?),
-        Some(Command::Restart) => say(manage(&arguments, &config, "restart")?),
+        Some(Command::Start) => say(manage(file, &config, "start")?),
+        Some(Command::Stop) => say(manage(file, &config, "stop")?),
+        Some(Command::Restart) => say(manage(file, &config, "restart")?),
         Some(Command::Status) => match daemon::status(&config)? {
             Some(running) => say(running),
             None => say("not running").map(|_| NOTHING.into()),
@@ -138,15 +127,15 @@ pub fn run() -> Result<ExitCode> {
         Some(Command::Dashboard) => say(dashboard_link(&config)?),
         Some(Command::Work(work)) => work::run(work, config, arguments.json),
         // As text, so that a refusal keeps the exit status 1 that scripts know.
-        Some(Command::Queue(command)) => match queue(&Queues::new(config), command) {
+        Some(Command::Queue(command)) => match consumers::run(&Queues::new(config), command) {
             Ok(queues) => say(printed(&queues)),
             Err(refusal) => bail!("{refusal}"),
         },
-        Some(Command::Smc { action, query }) => match smc_route(&arguments, config, action, query) {
+        Some(Command::Smc { action, query }) => match smc_route(file, config, action, query) {
             Ok(reply) => say(reply),
             Err(refusal) => say(smc::failure(&refusal)).map(|_| ExitCode::FAILURE),
         },
-        _ if arguments.daemon => say(daemon::detach(arguments.configuration.as_deref())?),
+        _ if arguments.daemon => say(daemon::detach(file)?),
         _ => server::run(config, arguments.detached).map(|()| ExitCode::SUCCESS),
     }
 }
@@ -157,95 +146,12 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
         return READER_LEFT.into();
     }
     eprintln!("delayer: {error:#}");
-    match error.downcast_ref() {
+    let of_core = error.downcast_ref::<delayer::Error>().cloned().map(Refusal::from);
+    match error.downcast_ref().or(of_core.as_ref()) {
         Some(Refusal::Invalid(_)) => BAD_INPUT.into(),
         Some(Refusal::NotFound(_)) => NOTHING.into(),
         _ => ExitCode::FAILURE,
     }
-}
-
-/// The token is in the fragment, which a browser sends to no server.
-fn dashboard_link(config: &Config) -> Result<String> {
-    let mut address = match config.api.listen {
-        Listen::Default => api::DEFAULT_ADDRESS,
-        Listen::At(address) => address,
-        Listen::Off => bail!("there is no dashboard, because [api] listen is off"),
-    };
-    if address.ip().is_unspecified() {
-        address.set_ip(api::DEFAULT_ADDRESS.ip());
-    }
-    // A file made here, by another user than the server's, would hold another token.
-    let file = &config.api.token_file;
-    let token = std::fs::read_to_string(file)
-        .with_context(|| format!("cannot read {}, which the server makes when it starts", file.display()))?;
-    Ok(format!("http://{address}/#token={}", utf8_percent_encode(token.trim(), NON_ALPHANUMERIC)))
-}
-
-fn manage(arguments: &Arguments, config: &Config, command: &str) -> Result<String> {
-    let start = || daemon::detach(arguments.configuration.as_deref());
-    match command {
-        "start" => daemon::status(config)?.map_or_else(start, |running| Ok(format!("already {running}"))),
-        "stop" => daemon::stop(config),
-        "restart" => daemon::stop(config).and_then(|_| start()),
-        "status" => Ok(daemon::status(config)?.unwrap_or("not running".into())),
-        _ => bail!("command must be start, stop, restart or status"),
-    }
-}
-
-fn smc_route(
-    arguments: &Arguments,
-    config: Arc<Config>,
-    action: &str,
-    query: &str,
-) -> Result<Value, Refusal> {
-    let fields = smc::parse_arguments(query);
-    if !action.eq_ignore_ascii_case("manage") {
-        return smc::run(&Queues::new(config), action, fields);
-    }
-    let field = |name| fields.get(name).and_then(Value::as_str);
-    let (command, in_front) =
-        (field("command").unwrap_or("start"), matches!(field("daemon"), Some("0" | "false")));
-    let managed = match command {
-        "start" if in_front => server::run(config, false).map(|()| "stopped".into()),
-        "restart" if in_front => {
-            daemon::stop(&config).and_then(|done| server::run(config, false).map(|()| done))
-        }
-        _ => manage(arguments, &config, command),
-    };
-    let state = managed.map_err(|error| Refusal::Unavailable(format!("{error:#}")))?;
-    let mut reply = smc::success("success");
-    reply["data"] = state.into();
-    Ok(reply)
-}
-
-fn queue(queues: &Queues, command: &QueueCommand) -> Result<Value> {
-    let record = |fields: &[(String, Value)]| fields.iter().cloned().collect::<Record>();
-    let (name, change) = match command {
-        QueueCommand::List => return Ok(json!(queues.list()?)),
-        QueueCommand::Add { name, fields } => (name, Change::Add(record(fields))),
-        QueueCommand::Update { name, fields } => (name, Change::Update(record(fields))),
-        QueueCommand::Delete { name } => (name, Change::Delete),
-        QueueCommand::Start { name } => (name, Change::Start),
-        QueueCommand::Stop { name } => (name, Change::Stop),
-    };
-    Ok(queues.apply(name, &change)?.into())
-}
-
-fn summary(config: &Config) -> Value {
-    json!({
-        "redis": format!("{:?}", config.redis),
-        "redis_password_is_set": config.redis.password.is_some(),
-        "pid": config.daemon.pid,
-        "timer_interval": config.daemon.timer_interval.as_millis(),
-        "access_log": config.daemon.access_log,
-        "error_log": config.daemon.error_log,
-        "token_file": config.api.token_file,
-    })
-}
-
-fn field(text: &str) -> Result<(String, Value), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as FIELD=VALUE")?;
-    Ok((name.into(), if value.is_empty() { Value::Null } else { value.into() }))
 }
 
 /// The original is a Go program, so scripts may spell its flags `-daemon` and `--c`.

@@ -1,24 +1,17 @@
-//! `push` and `import`. Every line is checked before any is pushed, so that a corrected file can be run again.
+//! `push` and `import`.
 
-use std::io::{self, IsTerminal, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::BAD_INPUT;
+use super::lines::Lines;
 use super::output::Output;
 use super::work::When;
-use crate::desk::{self, Desk, Draft, Fields, invalid};
+use crate::desk::{Desk, Draft, Fields, Receipt};
 use crate::text::one_line;
-
-/// Jobs between two steps of the progress bar. Redis stores each such batch whole.
-const BATCH: usize = 500;
-const REPORTED_LINES: usize = 100;
 
 /// With JSON Lines, the topic and the options are the defaults of each line.
 #[derive(Args)]
@@ -82,16 +75,8 @@ pub struct Import {
     skip_bad: bool,
 }
 
-#[derive(Default, Serialize)]
-struct Summary {
-    added: usize,
-    moved: usize,
-    ignored: usize,
-    bad: usize,
-}
-
 impl JobOptions {
-    pub fn add_to(&self, fields: &mut Fields) {
+    pub fn add_to(&self, fields: &mut Fields<'_>) {
         fields.set("unique", self.unique.map(|window| window.map_or(json!(true), |seconds| json!(seconds))));
         fields.set("priority", self.priority);
         fields.set("key", &self.key);
@@ -114,102 +99,24 @@ impl Push {
             fields.set(name, value);
         }
         if self.body.is_none() {
-            let draft = |line: Fields| live(desk.draft(&line.or(&fields))?, false);
-            return push_lines(self.file.as_deref(), draft, self.skip_bad, output);
+            let lines = Lines { file: self.file.as_deref(), skip_bad: self.skip_bad, revive: false };
+            return lines.push(desk, output, |line| line.or(&fields));
         }
         let drafts = [desk.draft(&fields)?];
-        let (id, result) = (String::from_utf8_lossy(&drafts[0].id), Draft::push(&drafts)?[0]);
-        output.one(&json!({"id": id, "result": result}), format_args!("{result} {}", one_line(&id)))?;
+        let receipt = &Draft::push(&drafts)?[0];
+        output.one(receipt, format_args!("{} {}", Receipt::name(receipt.result), one_line(&receipt.id)))?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Import {
     pub fn run(&self, desk: &Desk, output: Output) -> Result<ExitCode> {
-        let draft = |mut line: Fields| {
+        let lines = Lines { file: self.file.as_deref(), skip_bad: self.skip_bad, revive: self.revive };
+        lines.push(desk, output, |mut line| {
             line.set("store", &self.store);
-            live(desk.draft(&line)?, self.revive)
-        };
-        push_lines(self.file.as_deref(), draft, self.skip_bad, output)
+            line
+        })
     }
-}
-
-fn live(draft: Draft<'_>, revive: bool) -> desk::Result<Draft<'_>> {
-    if draft.was_dead && !revive {
-        return Err(invalid("it is a dead letter; `import --revive` would run it again"));
-    }
-    Ok(draft)
-}
-
-fn push_lines<'a>(
-    file: Option<&Path>,
-    draft: impl Fn(Fields) -> desk::Result<Draft<'a>>,
-    skip_bad: bool,
-    output: Output,
-) -> Result<ExitCode> {
-    let bytes = read(file)?;
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    let (mut drafts, mut numbers, mut summary) = (Vec::new(), Vec::new(), Summary::default());
-    for (line, number) in text.lines().zip(1_usize..).filter(|(line, _)| !line.trim().is_empty()) {
-        let fields = match is_damaged && line.contains('\u{fffd}') {
-            true => Err(invalid("it is not UTF-8; save the file as UTF-8")),
-            // Files that were joined keep their byte order marks.
-            false => Fields::parse(line.trim_start_matches('\u{feff}').trim()),
-        };
-        match fields.and_then(&draft) {
-            Ok(draft) => {
-                drafts.push(draft);
-                numbers.push(number);
-            }
-            Err(error) => {
-                summary.bad += 1;
-                if summary.bad <= REPORTED_LINES || skip_bad {
-                    eprintln!("line {number}: {}", one_line(&error.to_string()));
-                }
-            }
-        }
-    }
-    if summary.bad > 0 && !skip_bad {
-        return Err(invalid(format!(
-            "bad lines: {}. Nothing was pushed; --skip-bad pushes the others",
-            summary.bad
-        ))
-        .into());
-    }
-
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} jobs, {eta} left")?;
-    let progress = ProgressBar::new(drafts.len() as u64).with_style(style);
-    for (batch, numbers) in drafts.chunks(BATCH).zip(numbers.chunks(BATCH)) {
-        let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
-        let failed =
-            || format!("the jobs before line {first} are stored, and those up to line {last} may be");
-        for result in Draft::push(batch).with_context(failed)? {
-            *match result {
-                "added" => &mut summary.added,
-                "moved" => &mut summary.moved,
-                _ => &mut summary.ignored,
-            } += 1;
-        }
-        progress.inc(batch.len() as u64);
-    }
-    progress.finish_and_clear();
-    let Summary { added, moved, ignored, bad } = summary;
-    output.one(&summary, format_args!("{added} added, {moved} moved, {ignored} ignored, {bad} bad"))?;
-    Ok(if bad > 0 { BAD_INPUT.into() } else { ExitCode::SUCCESS })
-}
-
-fn read(file: Option<&Path>) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    match file {
-        Some(file) if file != "-" => {
-            return std::fs::read(file).with_context(|| format!("cannot read {}", file.display()));
-        }
-        None if io::stdin().is_terminal() => {
-            return Err(invalid("give a body or a file, or pipe JSON Lines in").into());
-        }
-        _ => io::stdin().read_to_end(&mut bytes)?,
-    };
-    Ok(bytes)
 }
 
 fn pauses(text: &str) -> Result<Value, &'static str> {

@@ -1,4 +1,4 @@
-//! `stats` and `doctor`.
+//! `stats`.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use tokio::runtime::Handle;
+use delayer::shelf::{Kind, Shelf};
 
-use super::WARNINGS;
-use super::changes::in_words;
+use super::controls::in_words;
 use super::output::{Column, Output, span};
-use crate::desk::{self, Desk, Kind, Reading, Row, Shelf, ask_each};
-use crate::doctor::{self, Finding, Level};
-use crate::text::one_line;
+use crate::desk::{Desk, Reading, Row, ask_each};
+use crate::refusal;
 
 const DISCOVERY: Duration = Duration::from_millis(250);
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -78,36 +76,16 @@ impl Stats {
         }
     }
 
-    fn count(&self, shelf: &Shelf) -> desk::Result<Vec<Row>> {
+    fn count(&self, shelf: &Shelf) -> refusal::Result<Vec<Row>> {
         if !self.queues.is_empty() {
-            let mut rows =
-                shelf.rows(&self.queues.iter().map(|queue| queue.clone().into()).collect::<Vec<_>>())?;
-            rows.retain(|row| row.has_jobs() || shelf.kind == Kind::Topics || self.store.is_some());
+            let mut rows = Row::named(shelf, &self.queues.iter().map(String::as_bytes).collect::<Vec<_>>())?;
+            rows.retain(|row| row.counts.has_jobs() || shelf.kind == Kind::Topics || self.store.is_some());
             return Ok(rows);
         }
         let budget = if self.scan { Duration::MAX } else { DISCOVERY };
         match shelf.discover(if shelf.has_searched_all() { DISCOVERY / 50 } else { budget }) {
-            Err(error) if self.scan => Err(error),
-            _ => shelf.census(),
+            Err(error) if self.scan => Err(error.into()),
+            _ => Row::all(shelf),
         }
     }
-}
-
-pub fn doctor(desk: &Desk, output: Output, runtime: &Handle) -> Result<ExitCode> {
-    let findings = doctor::examine(desk, runtime);
-    for found @ Finding { level, subject, finding, detail, advice } in &findings {
-        let mark = match level {
-            Level::Ok => "ok",
-            Level::Warning => "WARN",
-            Level::Failure => "FAIL",
-        };
-        let more = [detail.as_str(), advice].into_iter().filter(|line| !line.is_empty());
-        let more: String = more.map(|line| format!("\n      {}", one_line(line))).collect();
-        output.one(found, format_args!("{mark:<6}{}: {finding}{more}", one_line(subject)))?;
-    }
-    Ok(match findings.iter().map(|finding| finding.level).max() {
-        Some(Level::Failure) => ExitCode::FAILURE,
-        Some(Level::Warning) => WARNINGS.into(),
-        _ => ExitCode::SUCCESS,
-    })
 }

@@ -5,20 +5,22 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use delayer::{Due, State};
+use delayer::Due;
+use delayer::shelf::Action;
 
-use super::changes::{self, Chosen, Dead};
+use super::changes::{Chosen, Dead};
 use super::output::Output;
-use super::{inspect, push, recurring, stats};
+use super::{controls, doctor, export, inspect, pop, push, recurring, stats};
 use crate::config::Config;
-use crate::desk::{Action, Desk, Fields, Limits, invalid};
+use crate::desk::{Desk, Fields, Limits};
+use crate::refusal::invalid;
 
 #[derive(Subcommand)]
 pub enum Work {
     /// Push one job, or JSON Lines from a file or standard input
     Push(Box<push::Push>),
     /// Take ready jobs for good, and print their bodies
-    Pop(changes::Pop),
+    Pop(pop::Pop),
     /// Cancel jobs
     Remove(Chosen),
     /// Make delayed jobs due now
@@ -40,7 +42,7 @@ pub enum Work {
     /// Count the jobs of every queue
     Stats(stats::Stats),
     /// Write jobs as JSON Lines, with their due times and options
-    Export(inspect::Export),
+    Export(export::Export),
     /// Push what `export` wrote
     Import(push::Import),
     /// List, set, run and delete recurring jobs
@@ -78,7 +80,7 @@ pub struct When {
 }
 
 impl When {
-    pub fn fields(&self) -> Fields {
+    pub fn fields(&self) -> Fields<'static> {
         let mut fields = Fields::default();
         fields.set("delay", &self.delay);
         fields.set("at", &self.at);
@@ -95,22 +97,22 @@ pub fn run(work: &Work, config: Arc<Config>, json: bool) -> Result<ExitCode> {
         Work::Import(import) => import.run(desk, output),
         Work::Export(export) => export.run(desk),
         Work::Pop(pop) => pop.run(desk, output),
-        Work::Remove(jobs) => jobs.change(desk, output, Action::Cancel, &[State::Delayed, State::Ready]),
-        Work::Run(jobs) => jobs.change(desk, output, Action::Reschedule(Due::NOW), &[State::Delayed]),
+        Work::Remove(jobs) => jobs.change(desk, output, Action::Cancel),
+        Work::Run(jobs) => jobs.change(desk, output, Action::Reschedule(Due::NOW)),
         Work::Reschedule { jobs, when } => {
             let due = when.fields().due()?.ok_or_else(|| invalid("give --delay or --at"))?;
-            jobs.change(desk, output, Action::Reschedule(due), &[State::Delayed])
+            jobs.change(desk, output, Action::Reschedule(due))
         }
         Work::Find(find) => find.run(desk, output),
         Work::Jobs(jobs) => jobs.run(desk, output),
         Work::Dead(dead) => dead.run(desk, output),
         Work::Stats(stats) => stats.run(desk, output),
         Work::Recurring(command) => command.run(desk, output),
-        Work::Pause { topic } => changes::control(desk, output, topic, pause(true)),
-        Work::Resume { topic } => changes::control(desk, output, topic, pause(false)),
+        Work::Pause { topic } => controls::change(desk, output, topic, pause(true)),
+        Work::Resume { topic } => controls::change(desk, output, topic, pause(false)),
         &Work::Limit { ref topic, rate, per, concurrency } => {
-            changes::control(desk, output, topic, Limits { paused: None, rate, per, concurrency })
+            controls::change(desk, output, topic, Limits { paused: None, rate, per, concurrency })
         }
-        Work::Doctor => stats::doctor(desk, output, runtime.handle()),
+        Work::Doctor => doctor::run(desk, output, runtime.handle()),
     }
 }

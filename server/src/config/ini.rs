@@ -116,6 +116,12 @@ impl Section {
         self.entries.get(key).map(|entry| entry.value.clone()).filter(|value| !value.is_empty())
     }
 
+    /// With commas between, which a Chinese keyboard types full-width.
+    pub fn list(&mut self, key: &'static str) -> Vec<String> {
+        let text = self.text(key).unwrap_or_default();
+        text.split([',', '，']).map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+    }
+
     pub fn required(&mut self, key: &'static str) -> Result<String> {
         self.text(key).ok_or_else(|| self.refuse(key, "is missing"))
     }

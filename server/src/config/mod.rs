@@ -106,8 +106,9 @@ impl Daemon {
             access_log: section.path("access_log")?,
             error_log: section.path("error_log")?,
             logs_json: section
-                .with("log_format", |text| match text {
-                    "text" | "json" => Ok(text == "json"),
+                .with("log_format", |text| match &*text.to_lowercase() {
+                    "text" => Ok(false),
+                    "json" => Ok(true),
                     _ => Err("must be text or json"),
                 })?
                 .unwrap_or(false),
@@ -124,7 +125,7 @@ impl Api {
         let listen = section.with("listen", |text| match text.parse::<SocketAddr>() {
             Ok(address) if allow_remote || address.ip().is_loopback() => Ok(Listen::At(address)),
             Ok(_) => Err("is not a loopback address; set allow_remote = true if that is meant"),
-            Err(_) if text == "off" => Ok(Listen::Off),
+            Err(_) if text.eq_ignore_ascii_case("off") => Ok(Listen::Off),
             Err(_) => Err("must be an address such as 127.0.0.1:9380, or off"),
         })?;
         let token_file = section.path("token_file")?.unwrap_or_else(|| state_directory().join("token"));
@@ -173,6 +174,15 @@ mod tests {
             let error = Config::of(file).err().unwrap().to_string();
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
         }
+    }
+
+    #[test]
+    fn keywords_and_lists_are_read_as_people_type_them() {
+        let file =
+            "[delayer]\nlog_format = JSON\n[api]\nlisten = Off\n[think.a]\nurl = sqlite:a\nqueue = a， b,c,";
+        let config = Config::of(file).unwrap();
+        assert!(config.daemon.logs_json && matches!(config.api.listen, Listen::Off));
+        assert_eq!(config.think["a"].queues, ["a", "b", "c"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::ini::Section;
-use crate::consumer::think::{self, ThinkStore};
+use crate::think::{self, ThinkStore};
 
 #[derive(Clone)]
 pub struct Php {
@@ -37,15 +37,15 @@ pub struct Command {
     pub directory: Option<PathBuf>,
     /// The think-queue store that the command works on.
     pub watch: Option<ThinkStore>,
-    pub queue: Option<String>,
+    pub queues: Vec<String>,
     pub stop_timeout: Duration,
 }
 
 /// A think-queue store that is only to be looked at.
 pub struct Think {
     pub store: ThinkStore,
-    /// Queues to show even while they are empty, with commas between.
-    pub queue: Option<String>,
+    /// Queues to show even while they are empty.
+    pub queues: Vec<String>,
 }
 
 impl Php {
@@ -83,7 +83,7 @@ impl Command {
             run: section.with("run", words)?.ok_or_else(|| section.refuse("run", "is missing"))?,
             directory: section.path("directory")?,
             watch: think_store(section, "watch", php)?,
-            queue: section.text("queue"),
+            queues: section.list("queue"),
             stop_timeout: section.seconds("stop_timeout", 60)?,
         })
     }
@@ -92,7 +92,7 @@ impl Command {
 impl Think {
     pub(super) fn read(section: &mut Section, php: &Php) -> Result<Self> {
         let store = think_store(section, "url", php)?.ok_or_else(|| section.refuse("url", "is missing"))?;
-        Ok(Self { store, queue: section.text("queue") })
+        Ok(Self { store, queues: section.list("queue") })
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn read_redis(section: &mut Section) -> Result<Endpoint> {
     }
     let from_url =
         section.with("url", |url| Endpoint::from_url(url).map_err(|error| format!("is wrong: {error}")))?;
-    Ok(Endpoint { busy_wait: false, ..from_url.unwrap_or(from_parts) })
+    Ok(from_url.unwrap_or(from_parts))
 }
 
 #[derive(Clone)]

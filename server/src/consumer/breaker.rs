@@ -53,7 +53,9 @@ impl Breaker {
     pub fn failed(&self, weight: u32, cause: &str) {
         let mut state = lock(&self.0);
         state.suspicion = state.suspicion.saturating_add(weight);
-        if state.suspicion >= THRESHOLD && state.outage.is_none() {
+        if let Some(outage) = &mut state.outage {
+            cause.clone_into(&mut outage.cause);
+        } else if state.suspicion >= THRESHOLD {
             let next_probe = Instant::now() + FIRST_PAUSE;
             state.outage = Some(Outage { cause: cause.into(), pause: FIRST_PAUSE, next_probe });
         }

@@ -17,7 +17,7 @@ use super::feed::Feed;
 use super::{Duty, LastFailure, Report, Task};
 use crate::amqp::AmqpStore;
 use crate::queues::{Callback, Source};
-use crate::target::{Caller, Callers, Failure};
+use crate::target::{Failure, Resident, Target};
 
 /// When a job that could not reach its target comes back.
 const UNREACHABLE_PAUSE: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ pub struct Callbacks {
     queue: Queue,
     rabbitmq: Option<Arc<AmqpStore>>,
     feed: Arc<Feed>,
-    callers: Callers,
+    target: Target,
     breaker: Breaker,
     prefetch: usize,
     /// None until they have been read.
@@ -60,14 +60,14 @@ impl Callbacks {
         let queue = Queue::new(rabbitmq.clone().map_or(topics, |store| store));
         let worker =
             Worker::new(queue.clone(), &[name.as_bytes()], Settings { retry, lease, ..Settings::default() })?;
-        let (feed, callers) = (Feed::start(worker)?, Callers::new(target));
+        let feed = Feed::start(worker)?;
         Ok(Self {
             name: name.into(),
             queue,
             controls: Mutex::new(rabbitmq.is_some().then(Controls::default)),
             rabbitmq,
             feed,
-            callers,
+            target,
             breaker: Breaker::default(),
             prefetch,
             timeout,
@@ -76,8 +76,8 @@ impl Callbacks {
         })
     }
 
-    async fn consume(&self, retire: CancellationToken) -> Result<()> {
-        let mut caller = self.callers.make()?;
+    async fn consume(&self, retire: CancellationToken) {
+        let mut resident = Resident::default();
         let mut retired = std::pin::pin!(retire.cancelled());
         loop {
             let assignment = tokio::select! {
@@ -87,7 +87,7 @@ impl Callbacks {
             };
             let outcome = tokio::select! {
                 biased;
-                () = self.breaker.admit() => self.attempt(&mut caller, &assignment).await,
+                () = self.breaker.admit() => self.attempt(&mut resident, &assignment).await,
                 () = &mut retired => Outcome::Again(Due::NOW),
             };
             if let Some(step) = self.feed.finish(&assignment, outcome) {
@@ -97,8 +97,7 @@ impl Callbacks {
                 break;
             }
         }
-        caller.close().await;
-        Ok(())
+        resident.retire().await;
     }
 
     fn note(&self, job: &Job, step: Step) {
@@ -121,12 +120,12 @@ impl Callbacks {
             (*count + 1, Some(LastFailure { id, error, at: delayer::time::unix_seconds(SystemTime::now()) }));
     }
 
-    async fn attempt(&self, caller: &mut Caller, assignment: &Assignment) -> Outcome {
+    async fn attempt(&self, resident: &mut Resident, assignment: &Assignment) -> Outcome {
         if let Some(reason) = &assignment.exhaustion {
             return Outcome::Rejected(reason.clone());
         }
         let job = assignment.reservation.job();
-        let result = tokio::time::timeout(self.timeout, caller.call(job)).await;
+        let result = tokio::time::timeout(self.timeout, self.target.call(job, resident)).await;
         let timed_out = |_| Err(Failure::Struggling(format!("timed out after {:?}", self.timeout)));
         // A job that failed before says little about the target by failing again.
         let suspect =
@@ -155,11 +154,7 @@ impl Callbacks {
 
 impl Duty for Callbacks {
     fn consumer(self: Arc<Self>, retire: CancellationToken) -> Task {
-        Box::pin(async move {
-            if let Err(error) = self.consume(retire).await {
-                warn!("{}: {error:#}", self.name);
-            }
-        })
+        Box::pin(async move { self.consume(retire).await })
     }
 
     fn counts(&self) -> Result<Counts> {

@@ -27,7 +27,10 @@ pub struct Supervised {
 }
 
 impl Supervised {
-    pub fn new(name: &str, command: Command) -> Self {
+    pub fn new(name: &str, mut command: Command) -> Self {
+        if command.queues.is_empty() {
+            command.queues = name.split(',').map(|queue| queue.trim().into()).collect();
+        }
         Self { name: name.into(), command, crashing: Mutex::default() }
     }
 
@@ -87,8 +90,7 @@ impl Duty for Supervised {
 
     fn counts(&self) -> Result<Counts> {
         let Some(store) = &self.command.watch else { return Ok(Counts::default()) };
-        let queues = self.command.queue.as_ref().unwrap_or(&self.name);
-        let queues: Vec<_> = queues.split(',').map(|queue| queue.trim().as_bytes()).collect();
+        let queues: Vec<_> = self.command.queues.iter().map(String::as_bytes).collect();
         Ok(store.store.counts(&queues)?.into_iter().fold(Counts::default(), |sum, counts| Counts {
             ready: sum.ready + counts.ready,
             reserved: sum.reserved + counts.reserved,

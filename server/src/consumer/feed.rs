@@ -35,7 +35,6 @@ struct State {
     capacity: usize,
     unsettled: bool,
     closed: bool,
-    outage: Option<String>,
 }
 
 impl State {
@@ -105,7 +104,7 @@ impl Feed {
     }
 
     pub fn outage(&self) -> Option<String> {
-        lock(&self.state).outage.clone()
+        self.worker.outage().map(|error| error.to_string())
     }
 
     /// Returns the jobs that have not started.
@@ -138,18 +137,10 @@ impl Feed {
             let jobs = match self.worker.next(room.min(delayer::limits::MAX_BATCH), WAIT, &self.stop) {
                 Event::Interrupted => return,
                 Event::Jobs(jobs) => jobs,
-                Event::Empty => Vec::new(),
-                Event::Outage(news) => {
-                    if let Some(error) = news {
-                        lock(&self.state).outage = Some(error.to_string());
-                    }
-                    continue;
-                }
+                Event::Empty | Event::Outage(_) => continue,
             };
-            let (count, mut state) = (jobs.len(), lock(&self.state));
-            state.outage = None;
-            state.fetched.extend(jobs);
-            drop(state);
+            let count = jobs.len();
+            lock(&self.state).fetched.extend(jobs);
             self.available.add_permits(count);
         }
     }

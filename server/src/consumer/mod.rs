@@ -5,7 +5,6 @@ mod callbacks;
 mod command;
 mod feed;
 mod scaler;
-pub mod think;
 
 use std::pin::Pin;
 use std::sync::Arc;

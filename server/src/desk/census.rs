@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use delayer::shelf::{Kind, Shelf};
 use delayer::{Activity, Counts};
 use serde::Serialize;
 
-use super::{Kind, Limits, Result, Shelf};
+use super::Limits;
+use crate::refusal::Result;
 
 /// A rate over less time than this would mostly be chance.
 const SHORTEST_RATE: Duration = Duration::from_secs(1);
@@ -16,6 +18,9 @@ const SHORTEST_RATE: Duration = Duration::from_secs(1);
 pub struct Row {
     pub store: String,
     pub name: String,
+    /// `name` has escapes where this is not UTF-8.
+    #[serde(skip)]
+    pub stored_name: Vec<u8>,
     #[serde(flatten)]
     pub counts: Counts,
     /// Seconds for which the oldest ready job has been due.
@@ -56,36 +61,31 @@ impl Reading {
 }
 
 impl Row {
-    pub fn has_jobs(&self) -> bool {
-        let Counts { delayed, ready, reserved, dead, .. } = self.counts;
-        delayed + ready + reserved + dead > 0
-    }
-}
-
-impl Shelf {
-    pub fn census(&self) -> Result<Vec<Row>> {
-        let names = self.names()?;
-        let rows = self.rows(&names)?;
-        names
-            .into_iter()
-            .zip(&rows)
-            .filter(|(_, row)| row.has_jobs())
-            .for_each(|(name, _)| self.remember(name));
-        Ok(rows)
-    }
-
-    pub fn rows(&self, names: &[Vec<u8>]) -> Result<Vec<Row>> {
-        let activities = self.queue.activity(&names.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        let row = |(name, activity): (&Vec<u8>, Activity)| Row {
-            store: self.name.clone(),
-            name: String::from_utf8(name.clone()).unwrap_or_else(|_| name.escape_ascii().to_string()),
+    fn new(shelf: &Shelf, name: &[u8], activity: &Activity) -> Self {
+        Self {
+            store: shelf.name.clone(),
+            name: str::from_utf8(name).map_or_else(|_| name.escape_ascii().to_string(), String::from),
+            stored_name: name.into(),
             counts: activity.counts,
             lateness: activity.oldest_ready.map(|age| age.as_millis() as f64 / 1000.0),
             done: activity.done,
             failed: activity.failed,
             idle_consumers: activity.idle_consumers,
-            controls: (self.kind == Kind::Topics).then(|| activity.controls.into()),
-        };
-        Ok(names.iter().zip(activities).map(row).collect())
+            controls: (shelf.kind == Kind::Topics).then(|| activity.controls.into()),
+        }
+    }
+
+    /// Of the queues that are known so far.
+    pub fn all(shelf: &Shelf) -> Result<Vec<Self>> {
+        Ok(shelf.census()?.iter().map(|(name, activity)| Self::new(shelf, name, activity)).collect())
+    }
+
+    pub fn named(shelf: &Shelf, names: &[&[u8]]) -> Result<Vec<Self>> {
+        let activities = shelf.queue.activity(names)?;
+        Ok(names.iter().zip(&activities).map(|(name, activity)| Self::new(shelf, name, activity)).collect())
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.controls.is_some_and(|controls| controls.paused == Some(true))
     }
 }

@@ -3,7 +3,8 @@
 use delayer::{Control, Controls, Rate, time};
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, Result, invalid};
+use super::Desk;
+use crate::refusal::{Result, invalid};
 
 /// As a change, what is left out stays as it is, and 0 lifts a limit.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -1,40 +1,33 @@
 //! What an operator can see and do, in every store. The command line and the API both come through here.
 
-mod actions;
 mod census;
 mod controls;
 mod draft;
-mod listing;
+mod fields;
 mod recurring;
-mod shelf;
 mod shown;
-mod walk;
 
 use std::sync::Arc;
 
-use delayer::{ErrorKind, Queue, State};
+use delayer::shelf::{Kind, Shelf};
+use delayer::{Queue, State};
 use tokio::runtime::Handle;
 
-pub use self::actions::{Action, Sweep, Tally};
 pub use self::census::{Reading, Row};
 pub use self::controls::Limits;
-pub use self::draft::{Draft, Fields};
-pub use self::listing::Listing;
+pub use self::draft::{Draft, Receipt};
+pub use self::fields::Fields;
 pub use self::recurring::Repeating;
-pub use self::shelf::{Kind, Shelf};
 pub use self::shown::Shown;
-pub use self::walk::Walk;
 use crate::amqp::Inspector;
 use crate::config::Config;
-use crate::consumer::think;
-use crate::queues::{Queues, Refusal};
+use crate::queues::Queues;
+use crate::refusal::{Result, invalid};
 use crate::supervisor::Reports;
-
-pub type Result<T> = std::result::Result<T, Refusal>;
+use crate::think;
 
 /// The name of the store of Delayer's own topics.
 pub const TOPICS: &str = "topics";
-pub const STATES: [State; 4] = [State::Delayed, State::Ready, State::Reserved, State::Dead];
 
 pub struct Desk {
     pub config: Arc<Config>,
@@ -56,7 +49,7 @@ impl Desk {
         for name in config.brokers.keys() {
             let inspector = Inspector::new(name, consumers.clone(), reports.clone(), runtime.clone());
             let name = if name.is_empty() { "rabbitmq".into() } else { format!("rabbitmq.{name}") };
-            shelves.push(Shelf::new(name, Kind::RabbitMq, Arc::new(inspector), Vec::new()));
+            shelves.push(Shelf::new(name, Kind::Broker, Arc::new(inspector), Vec::new()));
         }
         Ok(Self { config, consumers, shelves })
     }
@@ -70,7 +63,7 @@ impl Desk {
         let name = name.unwrap_or(TOPICS);
         self.shelves.iter().find(|shelf| shelf.name == name).ok_or_else(|| {
             let known: Vec<_> = self.shelves.iter().map(|shelf| &*shelf.name).collect();
-            Refusal::Invalid(format!("the store {name} is unknown; known are {}", known.join(", ")))
+            invalid(format!("the store {name} is unknown; known are {}", known.join(", ")))
         })
     }
 
@@ -78,30 +71,40 @@ impl Desk {
     pub fn shelves(&self, name: Option<&str>) -> Result<Vec<&Shelf>> {
         name.map_or_else(|| Ok(self.shelves.iter().collect()), |_| Ok(vec![self.shelf(name)?]))
     }
+
+    /// The jobs with this id, and why any store could not be searched.
+    pub fn find(
+        &self,
+        store: Option<&str>,
+        queue: Option<&str>,
+        id: &str,
+    ) -> Result<(Vec<Shown>, Vec<String>)> {
+        delayer::limits::check_name("id", id.as_bytes())?;
+        let (shelves, mut jobs, mut errors) = (self.shelves(store)?, Vec::new(), Vec::new());
+        for (shelf, found) in shelves
+            .iter()
+            .zip(ask_each(&shelves, |shelf| shelf.find(queue.map(str::as_bytes), id.as_bytes())))
+        {
+            match found {
+                Ok(found) => jobs.extend(found.into_iter().map(|found| Shown::whole(&shelf.name, found))),
+                Err(error) => errors.push(format!("{}: {error}", shelf.name)),
+            }
+        }
+        Ok((jobs, errors))
+    }
 }
 
 /// Asks the stores side by side, so that one which is away delays the others' answers only once.
 pub fn ask_each<T: Send>(shelves: &[&Shelf], ask: impl Fn(&Shelf) -> T + Sync) -> Vec<T> {
+    let Some((first, others)) = shelves.split_first() else { return Vec::new() };
     std::thread::scope(|scope| {
-        let asking: Vec<_> = shelves.iter().map(|shelf| scope.spawn(|| ask(shelf))).collect();
-        asking.into_iter().map(|thread| thread.join().expect("asking does not panic")).collect()
+        let asking: Vec<_> = others.iter().map(|shelf| scope.spawn(|| ask(shelf))).collect();
+        let others = asking.into_iter().map(|thread| thread.join().expect("asking does not panic"));
+        [ask(first)].into_iter().chain(others).collect()
     })
 }
 
 pub fn parse_state(name: &str) -> Result<State> {
-    let state = STATES.into_iter().find(|state| state.name() == name.replace("running", "reserved"));
+    let state = State::ALL.into_iter().find(|state| state.name() == name.replace("running", "reserved"));
     state.ok_or_else(|| invalid("the state must be delayed, ready, reserved (or running) or dead"))
-}
-
-pub fn invalid(reason: impl Into<String>) -> Refusal {
-    Refusal::Invalid(reason.into())
-}
-
-impl From<delayer::Error> for Refusal {
-    fn from(error: delayer::Error) -> Self {
-        match error.kind() {
-            ErrorKind::InvalidArgument => Self::Invalid(error.to_string()),
-            _ => Self::Unavailable(error.to_string()),
-        }
-    }
 }

@@ -1,10 +1,11 @@
 //! Recurring jobs, as JSON.
 
-use delayer::{NewJob, Options, Recurring, Schedule, Scheduled, time};
+use delayer::{Options, Recurring, Schedule, Scheduled, time};
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, Result, invalid};
-use crate::queues::Refusal;
+use super::Desk;
+use super::fields::lifetime;
+use crate::refusal::{Refusal, Result, invalid};
 
 /// `name` and `next` are only written, but are accepted so that a client can send back what it was shown.
 #[derive(Default, Serialize, Deserialize)]
@@ -54,13 +55,21 @@ impl Desk {
             (None, None, Some(seconds)) => Schedule::Every(time::duration("interval", seconds)?),
             _ => return Err(invalid("give either cron, which may have a timezone, or every")),
         };
-        let lifetime = given.lifetime.map(|seconds| time::limit("lifetime", seconds)).transpose()?;
+        let topic = self.as_stored(name, given.topic, |job| job.topic)?;
+        let body = self.as_stored(name, given.body, |job| job.body)?;
         let recurring = Recurring {
-            lifetime: lifetime.unwrap_or(Some(NewJob::DEFAULT_LIFETIME)),
+            lifetime: lifetime(given.lifetime)?,
             options: given.options,
-            ..Recurring::new(name, schedule, given.topic.as_bytes(), given.body.as_bytes())
+            ..Recurring::new(name, schedule, &topic, &body)
         };
         Ok(Scheduled { next: self.topics().set_recurring(&recurring)?, recurring }.into())
+    }
+
+    /// Bytes that are not UTF-8 are shown as U+FFFD. A client that sends that back must not replace them.
+    fn as_stored(&self, name: &str, given: String, part: fn(Recurring) -> Vec<u8>) -> Result<Vec<u8>> {
+        let jobs = if given.contains('\u{fffd}') { self.topics().recurring()? } else { Vec::new() };
+        let stored = jobs.into_iter().map(|job| job.recurring).find(|job| job.name == name).map(part);
+        Ok(stored.filter(|stored| String::from_utf8_lossy(stored) == given).unwrap_or(given.into()))
     }
 
     /// Pushes an extra occurrence now, and returns its id.

@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use delayer::{Found, Options, State, time};
+use delayer::{Found, State, time};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{Result, invalid};
+use crate::refusal::{Result, invalid};
 
 /// How much of a body the API lists.
 const PREVIEW_BYTES: usize = 64 << 10;
@@ -70,7 +70,7 @@ impl Serialize for Shown {
         if let Some(id) = behind {
             map.serialize_entry("behind", &String::from_utf8_lossy(id))?;
         }
-        if job.options != *Options::NONE {
+        if !job.options.is_none() {
             let options = serde_json::json!(job.options);
             options
                 .as_object()

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use delayer::shelf::{Kind, Shelf};
+
 use super::Level::{Failure, Ok as Fine, Warning};
 use super::{Finding, Verdict};
-use crate::desk::{Desk, Kind, Result, Row, Shelf};
+use crate::desk::{Desk, Row};
+use crate::refusal::Result;
 
 const DISCOVERY: Duration = Duration::from_secs(1);
 /// How long a queue must stand still. Stock think-queue workers sleep for three seconds.
@@ -33,16 +36,16 @@ pub fn examine(shelf: &Shelf) -> Vec<Finding> {
 
 fn judge(shelf: &Shelf) -> Result<Vec<Finding>> {
     let is_complete = shelf.discover(DISCOVERY).unwrap_or(false);
-    let rows = shelf.census()?;
-    let is_paused = |row: &Row| row.controls.is_some_and(|controls| controls.paused == Some(true));
+    let rows = Row::all(shelf)?;
     let seems_deserted =
         |row: &Row| row.counts.ready > 0 && row.counts.reserved == 0 && row.idle_consumers.unwrap_or(0) == 0;
-    let mut deserted: Vec<_> = rows.iter().filter(|row| seems_deserted(row) && !is_paused(row)).collect();
+    let mut deserted: Vec<_> = rows.iter().filter(|row| seems_deserted(row) && !row.is_paused()).collect();
     // Only a broker knows of all its consumers. Elsewhere, one may be between two jobs.
-    if !deserted.is_empty() && shelf.kind != Kind::RabbitMq {
+    if !deserted.is_empty() && shelf.kind != Kind::Broker {
         std::thread::sleep(STILL_FOR);
         let mut later =
-            shelf.rows(&deserted.iter().map(|row| row.name.clone().into()).collect::<Vec<_>>())?.into_iter();
+            Row::named(shelf, &deserted.iter().map(|row| &row.stored_name[..]).collect::<Vec<_>>())?
+                .into_iter();
         deserted.retain(|before| {
             later.next().is_some_and(|row| {
                 seems_deserted(&row)
@@ -74,7 +77,7 @@ fn judge(shelf: &Shelf) -> Result<Vec<Finding>> {
                 "Jobs wait in a paused topic.",
                 "Resume it with `delayer resume`, before their lifetime ends.",
             ),
-            rows.iter().filter(|row| is_paused(row) && row.counts.ready > 0).collect(),
+            rows.iter().filter(|row| row.is_paused() && row.counts.ready > 0).collect(),
             |row| row.counts.ready,
         ),
         on(

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use delayer::shelf::{Kind, Shelf};
+
 use super::Level::{Failure, Ok as Fine, Warning};
 use super::{Finding, Verdict};
-use crate::desk::{Kind, Shelf, ask_each};
+use crate::desk::ask_each;
 
 const OLDEST_VERSION: u32 = 5;
 /// The share of `maxmemory` from which a Redis counts as nearly full.

@@ -50,8 +50,7 @@ fn add<'a>(points: &mut VecDeque<Point>, now: f64, queues: impl IntoIterator<Ite
     let start = Point(merged.map_or(now, |last| last.0), 0.0, 0.0, 0.0);
     points.push_back(queues.into_iter().fold(start, |Point(time, done, failed, lateness), queue| {
         // Jobs wait in a paused topic because someone wants them to.
-        let is_paused = queue.row.controls.is_some_and(|controls| controls.paused == Some(true));
-        let late = value(queue.row.lateness.filter(|_| !is_paused));
+        let late = value(queue.row.lateness.filter(|_| !queue.row.is_paused()));
         Point(time, done + value(queue.done_rate), failed + value(queue.failed_rate), lateness.max(late))
     }));
     while points.pop_front_if(|first| now - first.0 > KEEP_SECONDS).is_some() {}

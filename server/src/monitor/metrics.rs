@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use delayer::process::lock;
-use delayer::time;
+use delayer::{State, time};
 
 use super::Monitor;
 use crate::consumer::Report;
@@ -57,13 +57,8 @@ pub fn render(monitor: &Monitor, reports: &Reports) -> String {
         stores().filter_map(|(store, watch)| Some((store, time::unix_seconds(watch.sample.as_ref()?.time))));
     family(&mut text, "store_read_timestamp_seconds", "When its figures were read.", read);
     let jobs = rows.iter().flat_map(|(labels, Row { counts, .. })| {
-        [
-            ("delayed", counts.delayed),
-            ("ready", counts.ready),
-            ("reserved", counts.reserved),
-            ("dead", counts.dead),
-        ]
-        .map(|(state, jobs)| (format!("{labels},{}", label("state", state)), jobs as f64))
+        State::ALL
+            .map(|state| (format!("{labels},{}", label("state", state.name())), counts.of(state) as f64))
     });
     family(&mut text, "jobs", "Jobs in each state.", jobs);
     for (name, help, read) in OF_QUEUES {

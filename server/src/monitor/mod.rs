@@ -51,7 +51,9 @@ struct Watch {
     /// When the last look ended, and the rest that it calls for.
     looked: Option<(Instant, Duration)>,
     looking_since: Option<Instant>,
-    /// An operator has changed something since.
+    /// A job or a control was changed through the API since.
+    has_changed: bool,
+    /// And someone has asked since that. A change alone must not cause a sample: programs make thousands.
     is_stale: bool,
 }
 
@@ -87,7 +89,7 @@ impl Monitor {
     /// Has the next request wait for a new sample of a store.
     pub fn outdate(&self, store: &str) {
         let index = self.desk.shelves.iter().position(|shelf| shelf.name == store);
-        index.into_iter().for_each(|index| lock(&self.state).watches[index].is_stale = true);
+        index.into_iter().for_each(|index| lock(&self.state).watches[index].has_changed = true);
     }
 
     /// Blocks for a moment while samples are due.
@@ -95,6 +97,7 @@ impl Monitor {
         let mut state = lock(&self.state);
         state.asked = Some(Instant::now());
         state.asked_live = if is_live { state.asked } else { state.asked_live };
+        state.watches.iter_mut().for_each(|watch| watch.is_stale |= watch.has_changed);
         self.changed.notify_all();
         let is_pending = |state: &mut State| state.watches.iter().any(|watch| state.is_awaited(watch));
         self.changed.wait_timeout_while(state, PATIENCE, is_pending).unwrap_or_else(PoisonError::into_inner).0
@@ -109,7 +112,7 @@ impl Monitor {
                 continue;
             }
             let (started, watch) = (Instant::now(), &mut state.watches[index]);
-            (watch.looking_since, watch.is_stale) = (Some(started), false);
+            (watch.looking_since, watch.has_changed, watch.is_stale) = (Some(started), false, false);
             let previous = watch.sample.clone();
             drop(state);
             let sample = Sample::take(&self.desk, shelf, previous.as_deref()).map(Arc::new);

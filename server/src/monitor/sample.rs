@@ -2,10 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
+use delayer::shelf::{Kind, Shelf};
 use delayer::store::survey::Spans;
 
-use crate::desk::{Desk, Kind, Reading, Result, Shelf, Shown};
+use crate::desk::{Desk, Reading, Row, Shown};
 use crate::queues::{Source, Work};
+use crate::refusal::Result;
 
 pub const MINUTES: usize = 60;
 pub const UPCOMING: usize = 5;
@@ -30,8 +32,8 @@ impl Sample {
         if shelf.kind == Kind::Topics {
             consumed_topics(desk).for_each(|topic| shelf.remember(topic.into()));
         }
-        let (rows, time) = (shelf.census()?, SystemTime::now());
-        let waiting = rows.iter().filter(|row| row.counts.delayed > 0).map(|row| row.name.as_bytes());
+        let (rows, time) = (Row::all(shelf)?, SystemTime::now());
+        let waiting = rows.iter().filter(|row| row.counts.delayed > 0).map(|row| &row.stored_name[..]);
         let (waiting, mut minutes): (Vec<_>, _) = (waiting.collect(), vec![0; MINUTES]);
         let spans = Spans { start: time, length: Duration::from_secs(60), count: MINUTES };
         for part in shelf.store.parts().into_iter().filter(|_| !waiting.is_empty()) {

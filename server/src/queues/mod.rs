@@ -5,7 +5,6 @@ pub mod smc;
 mod spec;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use delayer::limits::MAX_QUEUES;
@@ -15,32 +14,11 @@ pub use self::registry::Registry;
 pub use self::spec::{Callback, Source, Spec, Work, number};
 use crate::config::Config;
 use crate::http;
+use crate::refusal::Refusal;
 
 /// One queue's fields as they are stored. Fields that we do not know are kept.
 pub type Record = Map<String, Value>;
 pub type Records = BTreeMap<String, Record>;
-
-#[derive(Debug)]
-pub enum Refusal {
-    Invalid(String),
-    /// The name of a queue.
-    Missing(String),
-    NotFound(String),
-    Exists(String),
-    Unavailable(String),
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid(reason) | Self::NotFound(reason) | Self::Unavailable(reason) => f.write_str(reason),
-            Self::Missing(name) => write!(f, "queue not exist: {name}"),
-            Self::Exists(name) => write!(f, "queue exists: {name}"),
-        }
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 pub enum Change {
     Add(Record),

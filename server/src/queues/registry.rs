@@ -1,9 +1,10 @@
 //! The Redis string `queue.config`. SMC writes it too, so it is polled, and changed by compare-and-set.
 
-use delayer::redis::Document;
+use delayer::redis::{Document, Endpoint};
 
-use super::{Records, Refusal, with_status};
+use super::{Records, with_status};
 use crate::config::Config;
+use crate::refusal::Refusal;
 
 pub struct Registry {
     document: Document,
@@ -16,7 +17,8 @@ impl Registry {
         let initial = config.daemon.initial_queues.clone().into_iter().flatten().map(|(name, record)| {
             (name, if record.contains_key("status") { record } else { with_status(record, 1) })
         });
-        Self { document: Document::new(config.redis.clone(), "queue.config"), initial: initial.collect() }
+        let endpoint = Endpoint { busy_wait: false, ..config.redis.clone() };
+        Self { document: Document::new(endpoint, "queue.config"), initial: initial.collect() }
     }
 
     pub fn load(&self) -> Result<Records, Refusal> {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Change, Queues, Record, Refusal};
+use super::{Change, Queues, Record};
+use crate::refusal::Refusal;
 
 /// SMC splits its command line without decoding it.
 pub fn parse_arguments(query: &str) -> Record {

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::Record;
 use crate::amqp::Binding;
 use crate::config::{Command, Config};
-use crate::http;
-use crate::target::Target;
+use crate::http::{self, Destination};
+use crate::target::{Publisher, Target};
 
 pub const FIELDS: [&str; 17] = [
     "queueName",
@@ -106,7 +106,10 @@ impl Fields<'_> {
         };
         let target = self.target(callback)?;
         if let (Source::RabbitMq(from), Target::Exchange(to)) = (&source, &target) {
-            ensure!(!to.leads_to(from), "callbackUrl would publish each message back into its own queue");
+            ensure!(
+                !to.binding.leads_to(from),
+                "callbackUrl would publish each message back into its own queue"
+            );
         }
         let mut retry = RetryPolicy::default();
         if self.text("maxTries")?.is_some() {
@@ -143,10 +146,10 @@ impl Fields<'_> {
         };
         let (name, path) = rest.split_once('/').map_or((rest, None), |(name, path)| (name, Some(path)));
         Ok(match &*kind.to_lowercase() {
-            "http" | "https" => Target::Http {
-                url: http::parse_url(callback).map_err(|reason| anyhow!("callbackUrl {reason}"))?,
-                secret: self.text("secret")?,
-            },
+            "http" | "https" => {
+                let url = http::parse_url(callback).map_err(|reason| anyhow!("callbackUrl {reason}"))?;
+                Target::Http { destination: Box::new(Destination::new(&url)?), secret: self.text("secret")? }
+            }
             "fastcgi" => Target::FastCgi {
                 server: named("fastcgi", name, &self.config.fastcgi)?,
                 route: path.map(checked_route).transpose()?.unwrap_or_default(),
@@ -156,7 +159,7 @@ impl Fields<'_> {
                 ensure!(rest.len() <= 255, "callbackUrl's exchange and routing key have more than 255 bytes");
                 let mut binding = Binding { exchange: name.into(), ..self.binding()? };
                 binding.routing_key = path.map_or(binding.routing_key, String::from);
-                Target::Exchange(Box::new(binding))
+                Target::Exchange(Box::new(Publisher::new(binding)))
             }
             _ => bail!(
                 "callbackUrl must be a route, or start with http:, https:, fastcgi:, pool:, exchange: or command:"

@@ -11,7 +11,7 @@ use super::{Details, Failure};
 use crate::amqp::{Binding, Link};
 
 pub struct Publisher {
-    binding: Binding,
+    pub binding: Binding,
     link: Mutex<Option<Arc<Link>>>,
 }
 

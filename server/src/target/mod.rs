@@ -8,23 +8,22 @@ mod route;
 mod webhook;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::Result;
 use delayer::Job;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use url::Url;
 
-use crate::amqp::Binding;
+pub use self::exchange::Publisher;
+pub use self::pool::Resident;
 use crate::config::{FastCgi, Pool};
 use crate::http::Destination;
 
+/// It connects to nothing until it is called.
 pub enum Target {
-    Http { url: Url, secret: Option<String> },
+    Http { destination: Box<Destination>, secret: Option<String> },
     Route { php: Vec<String>, index: PathBuf, route: String },
     FastCgi { server: FastCgi, route: String },
     Pool { php: Vec<String>, pool: Pool },
-    Exchange(Box<Binding>),
+    Exchange(Box<Publisher>),
 }
 
 pub enum Failure {
@@ -37,59 +36,16 @@ pub enum Failure {
     Impossible(String),
 }
 
-/// One consumer's line to its target.
-pub enum Caller {
-    Http(Box<Destination>, Option<String>),
-    Route { php: Vec<String>, index: PathBuf, route: String },
-    FastCgi(FastCgi, String),
-    Pool(Box<pool::Resident>),
-    Exchange(Arc<exchange::Publisher>),
-}
-
-/// Makes the callers of one queue, and holds what they share.
-pub struct Callers {
-    target: Target,
-    publisher: std::sync::OnceLock<Arc<exchange::Publisher>>,
-}
-
-impl Callers {
-    pub fn new(target: Target) -> Self {
-        Self { target, publisher: Default::default() }
-    }
-
-    pub fn make(&self) -> Result<Caller> {
-        Ok(match &self.target {
-            Target::Http { url, secret } => Caller::Http(Box::new(Destination::new(url)?), secret.clone()),
-            Target::Route { php, index, route } => {
-                Caller::Route { php: php.clone(), index: index.clone(), route: route.clone() }
-            }
-            Target::FastCgi { server, route } => Caller::FastCgi(server.clone(), route.clone()),
-            Target::Pool { php, pool } => {
-                Caller::Pool(Box::new(pool::Resident::new(php.clone(), pool.clone())))
-            }
-            Target::Exchange(binding) => {
-                let open = || Arc::new(exchange::Publisher::new(Binding::clone(binding)));
-                Caller::Exchange(self.publisher.get_or_init(open).clone())
-            }
-        })
-    }
-}
-
-impl Caller {
+impl Target {
+    /// `resident` is the calling consumer's own process, which only a pool uses.
     /// Dropping the call, as a timeout does, kills any process that it waits for.
-    pub async fn call(&mut self, job: &Job) -> Result<(), Failure> {
+    pub async fn call(&self, job: &Job, resident: &mut Resident) -> Result<(), Failure> {
         match self {
-            Self::Http(destination, secret) => webhook::post(destination, secret.as_deref(), job).await,
+            Self::Http { destination, secret } => webhook::post(destination, secret.as_deref(), job).await,
             Self::Route { php, index, route } => Box::pin(route::run(php, index, route, job)).await,
-            Self::FastCgi(server, route) => Box::pin(fastcgi::request(server, route, job)).await,
-            Self::Pool(resident) => resident.run(job).await,
+            Self::FastCgi { server, route } => Box::pin(fastcgi::request(server, route, job)).await,
+            Self::Pool { php, pool } => resident.run(php, pool, job).await,
             Self::Exchange(publisher) => Box::pin(publisher.publish(job)).await,
-        }
-    }
-
-    pub async fn close(self) {
-        if let Self::Pool(mut resident) = self {
-            resident.retire().await;
         }
     }
 }

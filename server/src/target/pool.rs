@@ -16,9 +16,9 @@ use crate::logs;
 
 const PROGRAM: &str = include_str!("resident.php");
 
+/// Its process starts with the first job.
+#[derive(Default)]
 pub struct Resident {
-    php: Vec<String>,
-    pool: Pool,
     process: Option<Process>,
 }
 
@@ -30,18 +30,14 @@ struct Process {
 }
 
 impl Resident {
-    pub fn new(php: Vec<String>, pool: Pool) -> Self {
-        Self { php, pool, process: None }
-    }
-
-    pub async fn run(&mut self, job: &Job) -> Result<(), Failure> {
-        if self.process.as_mut().is_some_and(|process| process.is_spent(&self.pool)) {
+    pub async fn run(&mut self, php: &[String], pool: &Pool, job: &Job) -> Result<(), Failure> {
+        if self.process.as_mut().is_some_and(|process| process.is_spent(pool)) {
             self.retire().await;
         }
         // Out of `self` during the call, so that a timeout drops it.
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => Box::pin(self.start()).await.map_err(Failure::unreachable)?,
+            None => Box::pin(Process::start(php, pool)).await.map_err(Failure::unreachable)?,
         };
         let Details { id, queue, attempt } = Details::of(job);
         let request = [format!("{} {attempt} {id} {queue}\n", job.body.len()).as_bytes(), &job.body].concat();
@@ -59,25 +55,25 @@ impl Resident {
             let _ = tokio::time::timeout(Duration::from_secs(5), child.process.wait()).await;
         }
     }
+}
 
-    async fn start(&self) -> Result<Process> {
+impl Process {
+    async fn start(php: &[String], pool: &Pool) -> Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        let (handler, mut command) = (&self.pool.handler, child::command(&self.php));
+        let (handler, mut command) = (&pool.handler, child::command(php));
         command.args(["-r", PROGRAM.trim_start_matches("<?php"), "--"]).arg(handler);
         command.current_dir(handler.parent().unwrap_or(handler));
         command.stdin(OwnedFd::from(theirs)).stdout(logs::for_child()).stderr(logs::for_child());
         let socket = BufReader::new(UnixStream::from_std(ours)?);
-        let mut process = Process { child: Child::start(command)?, socket, started: Instant::now(), jobs: 0 };
+        let mut process = Self { child: Child::start(command)?, socket, started: Instant::now(), jobs: 0 };
         let failed = || format!("cannot load {}", handler.display());
         match process.answer().await.with_context(failed)? {
             Some(error) => bail!("{}: {error}", failed()),
             None => Ok(process),
         }
     }
-}
 
-impl Process {
     fn is_spent(&mut self, pool: &Pool) -> bool {
         self.jobs >= pool.max_jobs
             || self.started.elapsed() >= pool.max_time

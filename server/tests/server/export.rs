@@ -1,4 +1,6 @@
 use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -59,7 +61,10 @@ fn think_jobs_move_from_redis_to_a_table_and_equal_ones_stay_apart() {
     site.redis.run::<()>(&[&["RPUSH", "{queues:q}"][..], &[payload; 600]].concat());
     site.json(&format!("push q '{payload}' --store think --delay 600.5"));
     let exported = site.json("export q");
+    site.write("backup", "");
+    fs::set_permissions(site.path("backup"), Permissions::from_mode(0o600)).unwrap();
     site.json("export q -o backup");
+    assert_eq!(site.path("backup").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(site.run(&["export", "--store", "think.gone", "-o", "backup", "q"]).0, 1);
     assert_eq!(site.lines("backup", 0).len(), 601);
     assert_eq!(site.json_with("import --store think.shop", lines(&exported)).1[0]["added"], 601);

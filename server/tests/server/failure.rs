@@ -1,3 +1,4 @@
+use std::net::TcpListener;
 use std::time::Duration;
 
 use delayer_testkit::{eventually, free_port};
@@ -74,4 +75,21 @@ fn consumers_resume_after_redis_restarts() {
     assert!(endpoint.bodies(2).contains("after"));
     site.queue("stop q");
     server.until("q", |report| report.is_null());
+}
+
+#[test]
+fn the_status_gives_the_current_cause_of_an_outage() {
+    let (site, port) = (Site::new(""), free_port());
+    site.queue(&format!("add q source=topic status=1 callbackUrl=http://127.0.0.1:{port}"));
+    site.push_all("q", 0..100);
+    let broker = TcpListener::bind("127.0.0.1:0").unwrap();
+    site.configure(&format!("[rabbitmq]\nurl = amqp://{}\ntimeout = 0.2", broker.local_addr().unwrap()));
+    site.queue(&format!("add r status=1 callbackUrl=http://127.0.0.1:{port}"));
+    let server = site.serve();
+    server.until_error("q", "Connection refused");
+    server.until_error("r", "did not answer");
+    let _endpoint = Endpoint::listen(port, None, |_| 503);
+    drop(broker);
+    server.until_error("q", "status 503");
+    server.until_error("r", "Connection refused");
 }

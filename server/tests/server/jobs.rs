@@ -1,9 +1,11 @@
 //! The API's routes for jobs, and consumers that meet jobs with options.
 
+use std::net::TcpListener;
 use std::sync::{Arc, Barrier};
 use std::thread::sleep;
 use std::time::Duration;
 
+use delayer::{Recurring, Schedule};
 use delayer_testkit::eventually;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
@@ -182,4 +184,32 @@ fn looking_does_not_use_up_a_delivery_limit_and_waiting_retries_are_counted() {
     rabbit.publish("/", "", "limited", ["fails"]);
     server.until("limited", |report| report["failed"] == 1);
     eventually("the retry", || (site.json("stats --store rabbitmq")[0]["delayed"] == 1).then_some(()));
+}
+
+#[test]
+fn a_recurring_job_that_is_sent_back_keeps_its_binary_body() {
+    let site = Site::new("");
+    let job = Recurring::new("r", Schedule::Every(Duration::from_secs(600)), b"t", b"\x81\xa1k\xff");
+    site.topics().set_recurring(&job).unwrap();
+    let server = site.serve();
+    let mut shown = server.api("GET /recurring", "").1[0].take();
+    shown["every"] = 900.into();
+    assert_eq!(server.api("PUT /recurring/r", &shown.to_string()).1["every"], 900.0);
+    assert_eq!(site.topics().recurring().unwrap()[0].recurring.body, job.body);
+}
+
+#[test]
+fn calls_that_wait_for_a_store_hold_up_no_other() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site =
+        Site::new(&format!("[think.slow]\nurl = redis://{}?timeout=600", silent.local_addr().unwrap()));
+    let server = site.serve();
+    std::thread::scope(|scope| {
+        let ask = || server.api("GET /jobs?store=think.slow&queue=q&state=ready", "").0;
+        let (calls, _held): (Vec<_>, Vec<_>) =
+            (0..8).map(|_| (scope.spawn(ask), silent.accept().unwrap())).unzip();
+        assert_eq!(server.api("POST /jobs", r#"{"topic":"t","body":"x"}"#).0, 200);
+        assert!(calls.iter().all(|call| !call.is_finished()));
+        drop(silent);
+    });
 }

@@ -1,6 +1,6 @@
 //! Metrics, probes and logs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use delayer_testkit::eventually;
 use serde_json::{Value, json};
@@ -51,6 +51,26 @@ fn redis_is_read_only_once_someone_watches_and_never_with_keys() {
         eventually("samples", || timeline().filter(|it| it["next"].as_array().unwrap().len() == 3));
     assert_eq!(timeline["minutes"].as_array().unwrap()[..5], [0, 1, 1, 1, 0]);
     assert!(calls().contains("cmdstat_scan") && !calls().contains("cmdstat_keys"));
+}
+
+#[test]
+fn changes_through_the_api_cause_no_readings_by_themselves() {
+    let site = Site::new("");
+    let server = site.serve();
+    let paused = || Some(server.api("GET /overview", "").1["queues"][0]["controls"]["paused"].take());
+    site.push("t", "a", "x", Duration::from_secs(600));
+    eventually("a reading", || paused().filter(|paused| paused == false));
+    site.redis.run::<()>(&["CONFIG", "RESETSTAT"]);
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(3) {
+        assert_eq!(server.api("POST /jobs/reschedule", r#"{"ids":["a"],"delay":600}"#).0, 200);
+    }
+    let calls = site.redis.run::<String>(&["INFO", "commandstats"]);
+    let scans =
+        calls.split_once("cmdstat_scan:calls=").map_or("0", |(_, rest)| rest.split(',').next().unwrap());
+    assert!(scans.parse::<u64>().unwrap() <= 3 * started.elapsed().as_secs(), "{scans}");
+    server.api("PATCH /topics/t/controls", r#"{"paused":true}"#);
+    eventually("the pause", || paused().filter(|paused| paused == true));
 }
 
 #[test]

@@ -184,3 +184,51 @@ fn recurring_jobs_are_set_listed_run_and_deleted() {
     assert!(code == 2 && complaint.contains("is not valid"), "{complaint}");
     assert_eq!([0, 1].map(|_| site.run(&["recurring", "delete", "report"]).0), [0, 3]);
 }
+
+#[test]
+fn all_delayed_jobs_are_moved_to_a_later_time_in_their_order() {
+    let site = Site::new("[think.shop]\nurl = sqlite:app.db");
+    site.make_table();
+    for store in ["topics", "think", "think.shop"] {
+        let line = |n: u32| {
+            let body = json!({"job": "J", "id": format!("j{n}"), "attempts": 0});
+            format!("{}\n", json!({"id": 1000 - n, "body": body, "delay": 600 + n}))
+        };
+        site.json_with(&format!("push q --store {store}"), (0..600).map(line).collect::<String>());
+        let moved = site.json(&format!("reschedule -q q --all --store {store} --delay 2h"));
+        assert_eq!(moved, [json!({"done": 600, "skipped": 0})], "{store}");
+        let jobs = site.json(&format!("jobs q --store {store} -n 0"));
+        let earliest = delayer::time::unix_seconds(std::time::SystemTime::now()) + 7000.0;
+        assert!(jobs.len() == 600 && jobs.iter().all(|job| job["at"].as_f64() > Some(earliest)), "{store}");
+    }
+    let ids: Vec<_> = (0..600).map(|n| (1000 - n).to_string()).collect();
+    assert_eq!(column(&site.json("jobs q --store topics -n 0"), "id"), ids);
+}
+
+#[test]
+fn a_pop_of_many_takes_exactly_its_count_in_order() {
+    let site = Site::new("");
+    let bodies: Vec<_> =
+        (0..2500).map(|n| format!("{n}{}", "x".repeat(if n < 20 { 300_000 } else { 0 }))).collect();
+    site.push_all("t", &bodies);
+    assert!(site.run(&["pop", "t", "-n", "2400"]).1.lines().eq(&bodies[..2400]));
+    let row = &site.json("stats t")[0];
+    assert_eq!([&row["ready"], &row["reserved"], &row["done"]], [100, 0, 2400]);
+    assert_eq!([site.run(&["pop", "t", "-n", "0"]).0, site.run(&["pop", "t", "-n", "999"]).0], [2, 0]);
+}
+
+#[test]
+fn a_body_that_looks_like_a_flag_stays_as_it_is() {
+    let site = Site::new("");
+    for body in ["-help", "--c=1"] {
+        site.json(&format!("push t -- {body}"));
+        assert_eq!(site.json("pop t")[0]["body"], body);
+    }
+}
+
+#[test]
+fn a_job_is_found_in_a_queue_whose_name_is_not_utf8() {
+    let site = Site::new("");
+    site.json_with("push --store think", r#"{"topic_base64":"tqm1pQ==","body":{"job":"J","id":"abc"}}"#);
+    assert_eq!(column(&site.json("find abc"), "topic_base64"), ["tqm1pQ=="]);
+}

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use delayer::{Found, Listed, State};
 use memchr::memmem::Finder;
 
-use super::{Desk, Kind, Result, Row, Shelf, Shown, ask_each, invalid};
+use super::{Kind, Shelf};
+use crate::{Activity, Error, Found, Listed, Result, State};
 
 const TIME_BUDGET: Duration = Duration::from_millis(200);
 const BYTE_BUDGET: usize = 4 << 20;
@@ -50,6 +50,22 @@ impl Shelf {
         Ok((jobs, next))
     }
 
+    /// The first `limit` jobs, however long that takes.
+    pub fn first(&self, listing: &Listing<'_>, mut limit: usize) -> Result<Vec<Found>> {
+        // The delayed jobs of all topics are mixed, so knowing when to stop saves reading the rest.
+        if let (Kind::Topics, State::Delayed, Some(topic)) = (self.kind, listing.state, listing.queue) {
+            limit = limit.min(self.queue.counts(topic)?.delayed as usize);
+        }
+        let (mut jobs, mut next) = (Vec::new(), Some(0));
+        while let Some(from) = next.filter(|_| jobs.len() < limit) {
+            let page;
+            (page, next) = self.list(listing, from, (limit - jobs.len()).min(4 * BATCH))?;
+            jobs.extend(page);
+        }
+        jobs.truncate(limit);
+        Ok(jobs)
+    }
+
     pub(super) fn page(
         &self,
         &Listing { queue, state, .. }: &Listing<'_>,
@@ -62,7 +78,9 @@ impl Shelf {
             return Ok((page.jobs.into_iter().map(found).collect(), page.next));
         }
         if (self.kind, state) != (Kind::Topics, State::Delayed) {
-            return Err(invalid("queue is missing; only the delayed jobs of topics are listed all together"));
+            return Err(Error::invalid(
+                "queue is missing; only the delayed jobs of topics are listed all together",
+            ));
         }
         let pool = from >> POOL_SHIFT;
         let (jobs, next) = self.pool_page(pool, from as u32, max)?;
@@ -86,7 +104,7 @@ impl Shelf {
     pub fn upcoming(&self, queues: &[&[u8]], count: usize) -> Result<Vec<Found>> {
         let starts: Vec<_> = match self.kind {
             Kind::Topics => (0..self.pools()).map(|pool| (None, pool << POOL_SHIFT)).collect(),
-            Kind::RabbitMq => Vec::new(),
+            Kind::Broker => Vec::new(),
             _ => queues.iter().map(|queue| (Some(*queue), 0)).collect(),
         };
         let mut jobs = Vec::new();
@@ -98,7 +116,8 @@ impl Shelf {
         Ok(jobs)
     }
 
-    fn find(&self, queue: Option<&str>, id: &[u8]) -> Result<Vec<Found>> {
+    /// The jobs with this id, in one queue or in any.
+    pub fn find(&self, queue: Option<&[u8]>, id: &[u8]) -> Result<Vec<Found>> {
         let queues = match queue {
             Some(queue) => vec![queue.into()],
             None => {
@@ -109,38 +128,16 @@ impl Shelf {
                 }
                 let _ = self.discover(if self.has_searched_all() { TIME_BUDGET / 10 } else { TIME_BUDGET });
                 // Of topics, only a dead letter of version 0.1.0 is not found without its topic.
-                let may_hold = |row: &Row| self.kind != Kind::Topics || row.counts.dead > 0;
-                self.census()?.into_iter().filter(may_hold).map(|row| row.name.into_bytes()).collect()
+                let may_hold = |activity: &Activity| self.kind != Kind::Topics || activity.counts.dead > 0;
+                self.census()?.into_iter().filter(|(_, it)| may_hold(it)).map(|(name, _)| name).collect()
             }
         };
-        let found =
-            queues.iter().map(|queue| self.queue.find(queue, id)).collect::<delayer::Result<Vec<_>>>()?;
+        let found = queues.iter().map(|queue| self.queue.find(queue, id)).collect::<Result<Vec<_>>>()?;
         Ok(found
             .into_iter()
             .flatten()
-            .filter(|found| queue.is_none_or(|queue| found.topic == queue.as_bytes()))
+            .filter(|found| queue.is_none_or(|queue| found.topic == queue))
             .collect())
-    }
-}
-
-impl Desk {
-    /// The jobs with this id, and why any store could not be searched.
-    pub fn find(
-        &self,
-        store: Option<&str>,
-        queue: Option<&str>,
-        id: &str,
-    ) -> Result<(Vec<Shown>, Vec<String>)> {
-        delayer::limits::check_name("id", id.as_bytes())?;
-        let (shelves, mut jobs, mut errors) = (self.shelves(store)?, Vec::new(), Vec::new());
-        for (shelf, found) in shelves.iter().zip(ask_each(&shelves, |shelf| shelf.find(queue, id.as_bytes())))
-        {
-            match found {
-                Ok(found) => jobs.extend(found.into_iter().map(|found| Shown::whole(&shelf.name, found))),
-                Err(error) => errors.push(format!("{}: {error}", shelf.name)),
-            }
-        }
-        Ok((jobs, errors))
     }
 }
 

@@ -4,24 +4,58 @@
 //! therefore overlap, and when one starts with a job that was not seen yet, the walk steps back.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use delayer::{Found, State};
 use ring::digest::{Context, SHA256};
 
 use super::listing::BATCH;
-use super::{Kind, Listing, Result, Shelf};
+use super::{Kind, Listing, Shelf};
+use crate::{Error, Found, Result, State};
 
 type Identity = [u8; 16];
 
+/// In the order in which jobs would run. Ready jobs come again, for those that fell due meanwhile.
+const PASSES: [State; 5] = [State::Reserved, State::Ready, State::Delayed, State::Ready, State::Dead];
+
+impl Shelf {
+    /// Visits each job in these states once, in these queues or, with none, in all.
+    pub fn walk<E: From<Error>>(
+        &self,
+        named: &[Vec<u8>],
+        states: &[State],
+        mut visit: impl FnMut(Found) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let names = || if named.is_empty() { self.names() } else { Ok(named.to_vec()) };
+        if named.is_empty() {
+            self.discover(Duration::MAX)?;
+        }
+        let (mut walk, mut queues) = (Walk::default(), names()?);
+        let mut visit = |found: Found| {
+            if named.is_empty() || named.contains(&found.topic) { visit(found) } else { Ok(()) }
+        };
+        for state in PASSES.into_iter().filter(|state| states.contains(state)) {
+            if (self.kind, state) == (Kind::Topics, State::Delayed) {
+                walk.through(self, &Listing { queue: None, state, contains: None }, &mut visit)?;
+                queues = names()?;
+                continue;
+            }
+            for queue in &queues {
+                walk.through(self, &Listing { queue: Some(queue), state, contains: None }, &mut visit)?;
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Gives each job once, whichever listings show it.
 #[derive(Default)]
-pub struct Walk {
+struct Walk {
     /// With the job's position, where equal jobs can be told apart by nothing else.
     seen: HashMap<Identity, u64>,
 }
 
 impl Walk {
-    pub fn through<E: From<crate::queues::Refusal>>(
+    fn through<E: From<Error>>(
         &mut self,
         shelf: &Shelf,
         listing: &Listing<'_>,
@@ -32,11 +66,11 @@ impl Walk {
             return (0..shelf.pools()).try_for_each(|pool| self.pages(read(pool), false, &mut visit));
         }
         let may_repeat =
-            shelf.kind == Kind::RabbitMq || (shelf.kind, listing.state) == (Kind::ThinkRedis, State::Ready);
+            shelf.kind == Kind::Broker || (shelf.kind, listing.state) == (Kind::ThinkRedis, State::Ready);
         self.pages(|from| shelf.page(listing, from, 4 * BATCH), may_repeat, visit)
     }
 
-    fn pages<E: From<crate::queues::Refusal>>(
+    fn pages<E: From<Error>>(
         &mut self,
         mut read: impl FnMut(u64) -> Result<(Vec<Found>, Option<u64>)>,
         may_repeat: bool,
@@ -82,10 +116,8 @@ fn identity(Found { topic, state, job, .. }: &Found) -> Identity {
 
 #[cfg(test)]
 mod tests {
-    use delayer::Listed;
-
     use super::*;
-    use crate::queues::Refusal;
+    use crate::Listed;
 
     /// Walks a list whose front loses `taken` entries at each read. A 0 is an entry with no job behind it.
     fn walked(mut list: Vec<u32>, taken: usize, page: usize, may_repeat: bool) -> (Vec<u32>, Vec<u32>) {
@@ -104,7 +136,7 @@ mod tests {
         };
         let visit = |found: Found| {
             visited.push(found.job.attempts);
-            Ok::<_, Refusal>(())
+            Ok::<_, Error>(())
         };
         Walk::default().pages(read, may_repeat, visit).unwrap();
         (visited, list)

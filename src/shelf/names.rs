@@ -1,38 +1,18 @@
-//! One store, and the names of its queues.
+//! The names of a store's queues, those of other programs among them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use delayer::process::lock;
-use delayer::{Queue, Store, limits};
-
-use super::Result;
+use super::Shelf;
+use crate::process::lock;
+use crate::{Activity, Result, limits};
 
 /// How long a discovered queue is shown after its last sign of life.
 const MEMORY: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Topics,
-    ThinkRedis,
-    ThinkSql,
-    RabbitMq,
-}
-
-pub struct Shelf {
-    pub name: String,
-    pub kind: Kind,
-    pub queue: Queue,
-    pub store: Arc<dyn Store>,
-    /// Queues that the config file names.
-    named: Vec<String>,
-    search: Mutex<Search>,
-}
-
 /// The search for queues that only other programs use. It goes on where it left off.
 #[derive(Default)]
-struct Search {
+pub(super) struct Search {
     part: usize,
     cursor: u64,
     was_completed: bool,
@@ -40,10 +20,6 @@ struct Search {
 }
 
 impl Shelf {
-    pub fn new(name: String, kind: Kind, store: Arc<dyn Store>, named: Vec<String>) -> Self {
-        Self { name, kind, queue: Queue::new(store.clone()), store, named, search: Mutex::default() }
-    }
-
     /// Searches for about `budget` at most. True when that reached the end.
     pub fn discover(&self, budget: Duration) -> Result<bool> {
         let (started, parts) = (Instant::now(), self.store.parts());
@@ -82,5 +58,16 @@ impl Shelf {
         found.retain(|_, seen| seen.elapsed() < MEMORY);
         names.extend(found.keys().cloned().chain(self.named.iter().map(|name| name.clone().into())));
         Ok(names.into_iter().filter(|name| !name.is_empty()).collect())
+    }
+
+    /// How each of them stands.
+    pub fn census(&self) -> Result<Vec<(Vec<u8>, Activity)>> {
+        let names = self.names()?;
+        let activities = self.queue.activity(&names.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let census: Vec<_> = names.into_iter().zip(activities).collect();
+        for (name, _) in census.iter().filter(|(_, activity)| activity.counts.has_jobs()) {
+            self.remember(name.clone());
+        }
+        Ok(census)
     }
 }

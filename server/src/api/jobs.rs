@@ -1,22 +1,19 @@
-//! The routes for jobs, controls and recurring jobs.
+//! The routes for jobs.
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, RawQuery};
-use axum::routing::{get, post, put};
+use axum::extract::{DefaultBodyLimit, RawQuery};
+use axum::routing::{get, post};
+use delayer::shelf::{Action, Listing, Sweep, Tally};
 use delayer::{Due, limits};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tracing::info;
 
-use super::{Api, Parts, Reply, blocking};
-use crate::desk::{
-    Action, Draft, Fields, Limits, Listing, Repeating, Result, Shown, Sweep, TOPICS, Tally, invalid,
-    parse_state,
-};
-use crate::queues::Refusal;
+use super::{Api, Parts, Reply, blocking, parameters, read};
+use crate::desk::{Draft, Fields, Shown, parse_state};
+use crate::refusal::{Result, invalid};
 
 const DEFAULT_PAGE: usize = 25;
 const LARGEST_PAGE: usize = 1000;
@@ -32,10 +29,6 @@ pub(super) fn routes() -> Router<std::sync::Arc<Parts>> {
         .route("/jobs/retry", change("retry"))
         .route("/jobs/delete", change("delete"))
         .layer(DefaultBodyLimit::max(limits::MAX_JOBS_REQUEST_BYTES))
-        .route("/topics/{name}/controls", get(|api, name| control(api, name, "{}".into())).patch(control))
-        .route("/recurring", get(async |api| blocking(api, |parts| parts.desk.recurring()).await))
-        .route("/recurring/{name}", put(set_recurring).delete(delete_recurring))
-        .route("/recurring/{name}/run", post(run_recurring))
 }
 
 #[derive(Deserialize)]
@@ -85,19 +78,18 @@ async fn find(api: Api, query: RawQuery) -> Reply<Value> {
 }
 
 /// Takes one job or a list, and answers in kind. All are checked before any is stored.
-async fn push(api: Api, body: Bytes) -> Reply<Value> {
+async fn push(api: Api, body: Bytes) -> Reply<Box<RawValue>> {
     blocking(api, move |parts| {
         let is_list = body.trim_ascii_start().starts_with(b"[");
-        let given: Vec<&RawValue> = if is_list { read(&body)? } else { vec![read(&body)?] };
+        let given: Vec<Fields<'_>> = if is_list { read(&body)? } else { vec![read(&body)?] };
         limits::check_batch(given.len())?;
-        let draft = |(index, job): (usize, &RawValue)| {
-            let draft = Fields::parse(job.get()).and_then(|fields| parts.desk.draft(&fields));
+        let draft = |(index, fields)| {
+            let draft = parts.desk.draft(fields);
             draft.map_err(|error| if is_list { invalid(format!("job {index}: {error}")) } else { error })
         };
-        let drafts = given.into_iter().enumerate().map(draft).collect::<Result<Vec<_>>>()?;
-        let answer = |(draft, result): (&Draft<'_>, _)| json!({"id": String::from_utf8_lossy(&draft.id), "result": result});
-        let mut answers: Vec<_> = drafts.iter().zip(Draft::push(&drafts)?).map(answer).collect();
-        Ok(if is_list { answers.into() } else { answers.remove(0) })
+        let drafts = given.iter().enumerate().map(draft).collect::<Result<Vec<_>>>()?;
+        let receipts = Draft::push(&drafts)?;
+        Ok(if is_list { to_raw_value(&receipts) } else { to_raw_value(&receipts[0]) }.expect("it is JSON"))
     })
     .await
 }
@@ -158,45 +150,4 @@ async fn change(api: Api, verb: &'static str, body: Bytes) -> Reply<Value> {
         Ok(json!({"done": tally.done, "skipped": tally.skipped, "next": tally.next.map(|next| next.to_string())}))
     })
     .await
-}
-
-async fn control(api: Api, Path(topic): Path<String>, body: Bytes) -> Reply<Limits> {
-    let change: Limits = read(&body)?;
-    blocking(api, move |parts| {
-        let limits = parts.desk.control(&topic, change)?;
-        if change != Limits::default() {
-            parts.monitor.outdate(TOPICS);
-            info!(
-                event = "control",
-                queue = topic,
-                "{}: its controls are now {}",
-                topic.escape_debug(),
-                json!(limits)
-            );
-        }
-        Ok(limits)
-    })
-    .await
-}
-
-async fn set_recurring(api: Api, Path(name): Path<String>, body: Bytes) -> Reply<Repeating> {
-    let given = read(&body)?;
-    blocking(api, move |parts| parts.desk.set_recurring(&name, given)).await
-}
-
-async fn run_recurring(api: Api, Path(name): Path<String>) -> Reply<Value> {
-    blocking(api, move |parts| Ok(json!({"id": parts.desk.run_recurring(&name)?}))).await
-}
-
-async fn delete_recurring(api: Api, Path(name): Path<String>) -> Reply<Value> {
-    blocking(api, move |parts| parts.desk.delete_recurring(&name).map(|()| json!({}))).await
-}
-
-pub(super) fn parameters<T: DeserializeOwned>(RawQuery(query): RawQuery) -> Result<T> {
-    serde_urlencoded::from_str(&query.unwrap_or_default())
-        .map_err(|error| invalid(format!("the query is wrong: {error}")))
-}
-
-fn read<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
-    serde_json::from_slice(body).map_err(|error| Refusal::Invalid(format!("the body is wrong: {error}")))
 }

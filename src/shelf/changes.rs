@@ -2,10 +2,9 @@
 
 use std::time::SystemTime;
 
-use delayer::{Due, Listed, State};
-
 use super::listing::BATCH;
-use super::{Listing, Result, Shelf, invalid};
+use super::{Kind, Listing, Shelf};
+use crate::{Due, Error, Found, Listed, Result, State};
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -36,20 +35,27 @@ impl Tally {
         let done = results.iter().filter(|done| **done).count() as u64;
         Self { done, skipped: results.len() as u64 - done, next: None }
     }
+
+    fn add(&mut self, step: &Self) {
+        (self.done, self.skipped) = (self.done + step.done, self.skipped + step.skipped);
+    }
 }
 
 impl Shelf {
     pub fn act(&self, action: Action, queue: &[u8], keys: &[Vec<u8>]) -> Result<Vec<bool>> {
-        if queue.is_empty() && self.kind != super::Kind::Topics {
-            return Err(invalid(format!("the queue is missing; ids in {} do not span queues", self.name)));
+        if queue.is_empty() && self.kind != Kind::Topics {
+            return Err(Error::invalid(format!(
+                "the queue is missing; ids in {} do not span queues",
+                self.name
+            )));
         }
         let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
-        Ok(match action {
+        match action {
             Action::Cancel => self.queue.remove(queue, &keys),
             Action::Reschedule(due) => self.queue.reschedule(queue, &keys, due),
             Action::Retry => self.queue.retry_dead(queue, &keys),
             Action::Delete => self.queue.delete_dead(queue, &keys),
-        }?)
+        }
     }
 
     /// Of several dead letters with one id, it changes the one that `find` gives.
@@ -63,6 +69,42 @@ impl Shelf {
         self.act(action, queue, &ids.iter().map(key).collect::<Result<Vec<_>>>()?)
     }
 
+    /// Cancels the delayed and ready jobs of a queue, reschedules the delayed ones, or changes its dead letters.
+    pub fn act_on_all(&self, action: Action, queue: &[u8]) -> Result<Tally> {
+        let states: &[State] = match action {
+            Action::Cancel => &[State::Delayed, State::Ready],
+            Action::Reschedule(due) if due == Due::NOW => &[State::Delayed],
+            Action::Reschedule(_) => return self.act_on_delayed(action, queue),
+            Action::Retry | Action::Delete => &[State::Dead],
+        };
+        let mut total = Tally::default();
+        for &state in states {
+            let (mut limit, mut next) = (self.queue.counts(queue)?.of(state), Some(0));
+            while let Some(from) = next.filter(|_| limit > 0) {
+                let step = self.sweep(action, queue, Sweep { state, from, limit })?;
+                (limit, next) = (limit - step.done, step.next);
+                total.add(&step);
+            }
+        }
+        Ok(total)
+    }
+
+    /// For a change after which jobs are still delayed: a sweep would meet them again, so all are listed first.
+    fn act_on_delayed(&self, action: Action, queue: &[u8]) -> Result<Tally> {
+        let (mut jobs, mut total) = (Vec::new(), Tally::default());
+        self.walk(&[queue.to_vec()], &[State::Delayed], |Found { job, .. }| {
+            jobs.push((job.time, job.key));
+            Ok::<_, Error>(())
+        })?;
+        jobs.sort_by_key(|(time, _)| *time);
+        let keys: Vec<_> = jobs.into_iter().map(|(_, key)| key).collect();
+        for batch in keys.chunks(BATCH) {
+            total.add(&Tally::of(&self.act(action, queue, batch)?));
+        }
+        Ok(total)
+    }
+
+    /// One step through a state, for a change that takes jobs out of it.
     pub fn sweep(&self, action: Action, queue: &[u8], Sweep { state, from, limit }: Sweep) -> Result<Tally> {
         let fits = match action {
             Action::Cancel => state != State::Dead,
@@ -70,7 +112,7 @@ impl Shelf {
             Action::Retry | Action::Delete => state == State::Dead,
         };
         if !fits {
-            return Err(invalid(format!("that cannot be done to all {} jobs", state.name())));
+            return Err(Error::invalid(format!("that cannot be done to all {} jobs", state.name())));
         }
         let listing = Listing { queue: Some(queue), state, contains: None };
         let (jobs, next) = self.list(&listing, from, limit.min(BATCH as u64) as usize)?;

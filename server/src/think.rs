@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::config::Config;
 
-const RELAY: &str = include_str!("../../../php/lib/ThinkQueue/relay.php");
+const RELAY: &str = include_str!("../../php/lib/ThinkQueue/relay.php");
 /// `[PDO::ATTR_TIMEOUT => 5]`, serialized.
 const PDO_OPTIONS: &str = "a:1:{i:2;i:5;}";
 
@@ -70,18 +70,19 @@ fn in_redis(endpoint: Endpoint) -> ThinkStore {
 
 /// Each store once, with its name and the queues that are named for it. The server's own Redis is among them.
 pub fn all(config: &Config) -> Vec<(String, ThinkStore, Vec<String>)> {
-    let sections =
-        config.think.iter().map(|(name, think)| (format!("think.{name}"), think.store.clone(), &think.queue));
-    let own = ("think".to_owned(), in_redis(config.redis.clone()), &None);
+    let sections = config
+        .think
+        .iter()
+        .map(|(name, think)| (format!("think.{name}"), think.store.clone(), &think.queues[..]));
+    let own = ("think".to_owned(), in_redis(config.redis.clone()), &[][..]);
     let watched = config.commands.iter().filter_map(|(name, command)| {
-        Some((format!("command.{name}"), command.watch.clone()?, &command.queue))
+        Some((format!("command.{name}"), command.watch.clone()?, &command.queues[..]))
     });
     let mut stores: Vec<(String, ThinkStore, Vec<String>)> = Vec::new();
     for (name, store, queues) in sections.chain([own]).chain(watched) {
-        let queues = queues.iter().flat_map(|queues| queues.split(',')).map(|queue| queue.trim().to_owned());
         match stores.iter_mut().find(|(_, known, _)| known.place == store.place) {
-            Some((_, _, known)) => known.extend(queues),
-            None => stores.push((name, store, queues.collect())),
+            Some((_, _, known)) => known.extend_from_slice(queues),
+            None => stores.push((name, store, queues.to_vec())),
         }
     }
     stores

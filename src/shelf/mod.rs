@@ -1,0 +1,61 @@
+//! A whole store as an operator works on it: which queues it has, and their jobs by the page or all at once.
+
+mod changes;
+mod listing;
+mod names;
+mod walk;
+
+use std::sync::{Arc, Mutex};
+
+pub use self::changes::{Action, Sweep, Tally};
+pub use self::listing::Listing;
+use crate::{Counts, Queue, State, Store};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Topics,
+    ThinkRedis,
+    ThinkSql,
+    /// Only its dead letters can be listed and changed.
+    Broker,
+}
+
+pub struct Shelf {
+    pub name: String,
+    pub kind: Kind,
+    pub queue: Queue,
+    pub store: Arc<dyn Store>,
+    /// Queues that are known without a search.
+    named: Vec<String>,
+    search: Mutex<names::Search>,
+}
+
+impl Shelf {
+    pub fn new(name: String, kind: Kind, store: Arc<dyn Store>, named: Vec<String>) -> Self {
+        Self { name, kind, queue: Queue::new(store.clone()), store, named, search: Mutex::default() }
+    }
+
+    /// The states whose jobs it can list.
+    pub fn states(&self) -> &'static [State] {
+        if self.kind == Kind::Broker { &[State::Dead] } else { &State::ALL }
+    }
+}
+
+impl State {
+    pub const ALL: [Self; 4] = [Self::Delayed, Self::Ready, Self::Reserved, Self::Dead];
+}
+
+impl Counts {
+    pub fn of(&self, state: State) -> u64 {
+        match state {
+            State::Delayed => self.delayed,
+            State::Ready => self.ready,
+            State::Reserved => self.reserved,
+            State::Dead => self.dead,
+        }
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        State::ALL.into_iter().any(|state| self.of(state) > 0)
+    }
+}
