@@ -7,7 +7,7 @@ use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::{Error, NewJob, Options, Result, limits};
+use crate::{Error, NewJob, Options, Result, limits, random_id};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recurring {
@@ -101,10 +101,17 @@ impl Schedule {
     }
 }
 
-/// Such as `report@2027-01-02T19:00:00Z`.
-pub(crate) fn occurrence_id(name: &str, time: SystemTime) -> String {
-    let milliseconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-    format!("{name}@{}", Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default())
+/// Such as `report@2027-01-02T19:00:00Z`. An extra occurrence has no time, and a random id. Those of a
+/// unique job share one id, which is how each finds the one before.
+pub(crate) fn occurrence_id(name: &str, is_unique: bool, time: Option<SystemTime>) -> String {
+    match time {
+        _ if is_unique => format!("{name}@unique"),
+        None => format!("{name}@{}", random_id()),
+        Some(time) => {
+            let milliseconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+            format!("{name}@{}", Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default())
+        }
+    }
 }
 
 fn parse(expression: &str) -> Result<Cron> {

@@ -1,12 +1,13 @@
 //! Looking at a queue and steering it, as against pushing and taking its jobs.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::Queue;
+use crate::recurring::occurrence_id;
 use crate::store::Page;
 use crate::{
     Activity, Control, Controls, Counts, Due, Found, Listed, NewJob, Recurring, Result, Scheduled, State,
-    limits, random_id,
+    limits,
 };
 
 impl Queue {
@@ -93,7 +94,7 @@ impl Queue {
 
     /// By name.
     pub fn recurring(&self) -> Result<Vec<Scheduled>> {
-        let mut all = self.0.store.recurring()?;
+        let mut all = self.0.store.recurring(None)?;
         all.sort_unstable_by(|a, b| a.recurring.name.cmp(&b.recurring.name));
         all.dedup_by(|a, b| a.recurring.name == b.recurring.name);
         Ok(all)
@@ -101,15 +102,10 @@ impl Queue {
 
     /// Pushes an extra occurrence now, and returns its id. None when there is no such recurring job.
     pub fn run_recurring(&self, name: &str) -> Result<Option<String>> {
-        let Some(Scheduled { recurring: job, .. }) =
-            self.recurring()?.into_iter().find(|job| job.recurring.name == name)
-        else {
+        let Some(Scheduled { recurring: job, .. }) = self.0.store.recurring(Some(name))?.pop() else {
             return Ok(None);
         };
-        let id = match job.options.unique {
-            Some(_) => format!("{name}@unique"),
-            None => format!("{name}@{}", random_id()),
-        };
+        let id = occurrence_id(name, job.options.unique.is_some(), None);
         let pushed = NewJob::new(id.as_bytes(), &job.topic, &job.body, Due::NOW);
         self.push(&[NewJob { lifetime: job.lifetime, options: &job.options, ..pushed }])?;
         Ok(Some(id))
@@ -119,17 +115,5 @@ impl Queue {
     pub fn delete_recurring(&self, name: &str) -> Result<bool> {
         limits::check_recurring_name(name)?;
         self.0.store.delete_recurring(name)
-    }
-
-    /// For applications' tests: brings a topic's delayed jobs forward as if `by` had passed, or with
-    /// none makes them all due. Returns how many fell due.
-    pub fn advance(&self, topic: &[u8], by: Option<Duration>) -> Result<usize> {
-        let mut fell_due = 0;
-        for job in self.peek(topic, State::Delayed, 0, limits::MAX_BATCH)? {
-            let earlier = by.zip(job.time).and_then(|(by, time)| time.checked_sub(by));
-            let due = earlier.filter(|time| *time > SystemTime::now()).map_or(Due::NOW, Due::At);
-            fell_due += usize::from(self.reschedule(topic, &[&job.id], due)? == [true] && due == Due::NOW);
-        }
-        Ok(fell_due)
     }
 }

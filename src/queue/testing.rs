@@ -1,17 +1,36 @@
 //! What an application's tests do to a topic. Each call reads the whole topic.
 
+use std::time::{Duration, SystemTime};
+
 use super::Queue;
-use crate::{Control, Found, Result, State, limits};
+use crate::{Control, Due, Found, Listed, Result, State, limits};
 
 impl Queue {
     /// The jobs that are not running yet: the ready ones, then the delayed ones by due time.
     pub fn waiting(&self, topic: &[u8]) -> Result<Vec<Found>> {
         let mut waiting = Vec::new();
         for state in [State::Ready, State::Delayed] {
-            let jobs = self.peek(topic, state, 0, limits::MAX_BATCH)?.into_iter();
+            let jobs = self.all(topic, state)?.into_iter();
             waiting.extend(jobs.map(|job| Found { topic: topic.to_vec(), state, behind: None, job }));
         }
         Ok(waiting)
+    }
+
+    /// Brings a topic's delayed jobs forward as if `by` had passed, or with none makes them all due.
+    /// Returns how many fell due.
+    pub fn advance(&self, topic: &[u8], by: Option<Duration>) -> Result<usize> {
+        let (jobs, now) = (self.all(topic, State::Delayed)?, SystemTime::now());
+        let due = |job: &Listed| {
+            let earlier = by.zip(job.time).and_then(|(by, time)| time.checked_sub(by));
+            earlier.filter(|time| *time > now).map_or(Due::NOW, Due::At)
+        };
+        let mut fell_due = 0;
+        for run in jobs.chunk_by(|a, b| due(a) == due(b)).flat_map(|run| run.chunks(limits::MAX_BATCH)) {
+            let ids: Vec<&[u8]> = run.iter().map(|job| &*job.id).collect();
+            let moved = self.reschedule(topic, &ids, due(&run[0]))?.into_iter().filter(|moved| *moved);
+            fell_due += if due(&run[0]) == Due::NOW { moved.count() } else { 0 };
+        }
+        Ok(fell_due)
     }
 
     /// Deletes a topic's jobs, dead letters, recurring jobs and controls. Returns how many jobs and
@@ -36,5 +55,15 @@ impl Queue {
             }
         }
         Ok(cleared)
+    }
+
+    fn all(&self, topic: &[u8], state: State) -> Result<Vec<Listed>> {
+        let (mut jobs, mut next) = (Vec::new(), Some(0));
+        while let Some(from) = next {
+            let page = self.page(topic, state, from, limits::MAX_BATCH)?;
+            jobs.extend(page.jobs);
+            next = page.next;
+        }
+        Ok(jobs)
     }
 }

@@ -1,2 +1,5 @@
-local clock = call('TIME')
-local now = clock[1] + clock[2] / 1e6
+-- Unix seconds.
+local function read_clock()
+  local clock = redis.call('TIME')
+  return clock[1] + clock[2] / 1e6
+end

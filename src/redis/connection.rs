@@ -1,23 +1,47 @@
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use redis::{Parser, RedisError, Value};
+use redis::Value;
 use rustls::ClientConnection;
 
 use super::greeting::{self, Server};
 use super::socket::Socket;
-use super::{Address, Endpoint, Request, tls};
+use super::{Address, Endpoint, Request, reply, tls};
 use crate::{Error, ErrorKind, Result, Uninterrupted, interrupt};
 
 /// A logged-in connection. After an error it is out of step, and must be dropped.
 pub(super) struct Connection {
     pub endpoint: Arc<Endpoint>,
     pub server: Server,
+    wire: BufReader<Wire>,
+}
+
+struct Wire {
     socket: Socket,
     tls: Option<Box<ClientConnection>>,
-    parser: Parser,
+}
+
+impl Wire {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => {
+                let mut stream = rustls::Stream::new(&mut **tls, &mut self.socket);
+                stream.write_all(bytes).and_then(|()| stream.flush())
+            }
+            None => self.socket.write_all(bytes),
+        }
+    }
+}
+
+impl Read for Wire {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).read(buffer),
+            None => self.socket.read(buffer),
+        }
+    }
 }
 
 impl Connection {
@@ -34,8 +58,8 @@ impl Connection {
         if let Some(tls) = &mut tls {
             tls.complete_io(&mut socket).map_err(|error| unreachable(tls::explain(error)))?;
         }
-        let (parser, server) = (Parser::new(), Server::default());
-        let mut connection = Self { endpoint: endpoint.clone(), server, socket, tls, parser };
+        let wire = BufReader::with_capacity(32 << 10, Wire { socket, tls });
+        let mut connection = Self { endpoint: endpoint.clone(), server: Server::default(), wire };
         connection.server = greeting::greet(&mut connection)?;
         Ok(connection)
     }
@@ -53,31 +77,20 @@ impl Connection {
     }
 
     fn allow(&self, timeout: Duration) -> Result<()> {
-        self.socket.inner.set_read_timeout(Some(timeout)).map_err(|error| self.broken(&error.into()))
+        self.wire.get_ref().socket.inner.set_read_timeout(Some(timeout)).map_err(|error| self.broken(&error))
     }
 
     pub fn send(&mut self, commands: &[u8]) -> Result<()> {
-        let sent = match &mut self.tls {
-            Some(tls) => {
-                let mut stream = rustls::Stream::new(&mut **tls, &mut self.socket);
-                stream.write_all(commands).and_then(|()| stream.flush())
-            }
-            None => self.socket.write_all(commands),
-        };
-        sent.map_err(|error| self.broken(&error.into()))
+        self.wire.get_mut().send(commands).map_err(|error| self.broken(&error))
     }
 
     /// An error reply is a value; only a broken connection is an error.
     pub fn receive(&mut self) -> Result<Value> {
-        let received = match &mut self.tls {
-            Some(tls) => self.parser.parse_value(rustls::Stream::new(&mut **tls, &mut self.socket)),
-            None => self.parser.parse_value(&mut self.socket),
-        };
-        received.map_err(|error| self.broken(&error))
+        reply::read(&mut self.wire).map_err(|error| self.broken(&error))
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.socket.inner.as_fd()
+        self.wire.get_ref().socket.inner.as_fd()
     }
 
     /// Redis sends nothing unasked, so data on a resting connection is its end.
@@ -87,12 +100,12 @@ impl Connection {
 
     /// Whether a signal handler ran during I/O since the last time this was asked.
     pub fn take_signal(&mut self) -> bool {
-        std::mem::take(&mut self.socket.signalled)
+        std::mem::take(&mut self.wire.get_mut().socket.signalled)
     }
 
-    fn broken(&self, error: &RedisError) -> Error {
+    fn broken(&self, error: &io::Error) -> Error {
         let endpoint = &self.endpoint;
-        if error.is_timeout() {
+        if is_timeout(error) {
             Error::new(
                 ErrorKind::Timeout,
                 format!("Redis at {endpoint} did not answer within {:?}", endpoint.timeout),

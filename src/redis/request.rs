@@ -1,8 +1,11 @@
 //! Commands and replies, apart from any I/O.
 
+use std::fmt::Display;
+
 use redis::{Arg, Cmd, Value};
-use serde::Deserialize;
+use rmp_serde::decode::ReadRefReader;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::CallId;
 use crate::{Due, Error, ErrorKind, Result, time};
@@ -18,10 +21,10 @@ impl Script {
     pub const RECEIPT: &str = include_str!("receipt.lua");
     /// The piece that defines `call`, and deals with foreign data.
     pub const GUARD: &str = include_str!("guard.lua");
-    /// The piece that sets `now`, in Unix seconds.
+    /// The piece that defines `read_clock`.
     pub const CLOCK: &str = include_str!("clock.lua");
-    /// The piece that reads a [`due_argument`].
-    pub const DUE: &str = include_str!("due.lua");
+    /// The piece that reads the arguments after those of [`Script::RECEIPT`], such as a [`due_argument`].
+    pub const ARGUMENTS: &str = include_str!("arguments.lua");
 
     pub fn new(pieces: &[&str]) -> Self {
         let source = pieces.join("\n");
@@ -86,6 +89,14 @@ pub(crate) fn due_argument(due: Due) -> f64 {
     }
 }
 
+/// A tuple of up to 15 values as one argument, which costs Redis less than several. Without the list's
+/// header, `cmsgpack.unpack` gives them as they are, in no table.
+pub(crate) fn packed_argument(tuple: &impl Serialize) -> Vec<u8> {
+    let mut list = rmp_serde::to_vec(tuple).expect("arguments are MessagePack");
+    list.remove(0);
+    list
+}
+
 /// A value that Lua gives as `false` when there is none.
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -103,18 +114,41 @@ impl<T> Unless<T> {
     }
 }
 
-/// Reads a script's answer: the last string among the replies, in MessagePack, after a receipt's serial.
+/// Reads a script's answer.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(replies: &'a [Value]) -> Result<T> {
-    const SERIAL_MARKER: u8 = 0xa0 + CallId::SERIAL_DIGITS as u8;
-    let nonsense =
-        |detail: String| Error::new(ErrorKind::Server, format!("Redis gave an unexpected answer: {detail}"));
-    match replies.iter().rfind(|reply| matches!(reply, Value::Array(_) | Value::BulkString(_))) {
-        Some(Value::Array(transaction)) => decode(transaction),
-        Some(Value::BulkString(packed)) => {
-            let start = if packed.first() == Some(&SERIAL_MARKER) { 1 + CallId::SERIAL_DIGITS } else { 0 };
-            rmp_serde::from_slice(packed.get(start..).unwrap_or_default())
-                .map_err(|error| nonsense(error.to_string()))
+    Values::of(replies)?.next()
+}
+
+/// The values that a script answered with: the last string among the replies, in MessagePack, after a
+/// receipt's serial.
+pub(crate) struct Values<'a> {
+    pub starts_with_list: bool,
+    reader: rmp_serde::Deserializer<ReadRefReader<'a, [u8]>>,
+}
+
+impl<'a> Values<'a> {
+    pub fn of(replies: &'a [Value]) -> Result<Self> {
+        const SERIAL_MARKER: u8 = 0xa0 + CallId::SERIAL_DIGITS as u8;
+        match replies.iter().rfind(|reply| matches!(reply, Value::Array(_) | Value::BulkString(_))) {
+            Some(Value::Array(transaction)) => Self::of(transaction),
+            Some(Value::BulkString(packed)) => {
+                let start =
+                    if packed.first() == Some(&SERIAL_MARKER) { 1 + CallId::SERIAL_DIGITS } else { 0 };
+                let values = packed.get(start..).unwrap_or_default();
+                Ok(Self {
+                    starts_with_list: matches!(values.first(), Some(0x90..=0x9f | 0xdc | 0xdd)),
+                    reader: rmp_serde::Deserializer::from_read_ref(values),
+                })
+            }
+            _ => Err(nonsense(format_args!("{replies:?}"))),
         }
-        _ => Err(nonsense(format!("{replies:?}"))),
     }
+
+    pub fn next<T: Deserialize<'a>>(&mut self) -> Result<T> {
+        T::deserialize(&mut self.reader).map_err(nonsense)
+    }
+}
+
+fn nonsense(detail: impl Display) -> Error {
+    Error::new(ErrorKind::Server, format!("Redis gave an unexpected answer: {detail}"))
 }

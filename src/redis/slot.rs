@@ -1,8 +1,8 @@
 //! Which hash slot of a Cluster a request is for, and keeping scripts off a slot that is moving.
 
-use redis::{Cmd, Parser, Value};
+use redis::{Cmd, Value};
 
-use super::Request;
+use super::{Request, reply};
 
 pub(crate) const SLOTS: u16 = 16384;
 
@@ -21,9 +21,9 @@ pub(super) struct Words(Vec<Vec<Vec<u8>>>);
 
 impl Words {
     pub fn of(request: &Request<'_>) -> Self {
-        let (mut parser, mut unread) = (Parser::new(), request.packed.as_slice());
+        let mut unread = request.packed.as_slice();
         let word = |word| if let Value::BulkString(bytes) = word { bytes } else { Vec::new() };
-        let command = |_| match parser.parse_value(&mut unread) {
+        let command = |_| match reply::read(&mut unread) {
             Ok(Value::Array(words)) => words.into_iter().map(word).collect(),
             _ => unreachable!("a request is made of commands"),
         };

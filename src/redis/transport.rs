@@ -3,9 +3,9 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use redis::{Parser, Value};
+use redis::Value;
 
-use super::Request;
+use super::{Request, reply};
 use crate::{Error, ErrorKind, Result};
 
 /// Carries commands to Redis. Any thread may call it, several at once.
@@ -22,11 +22,11 @@ pub struct Lent(pub(super) Arc<dyn Transport>);
 impl Lent {
     pub(super) fn exchange(&self, request: &Request<'_>) -> Result<Vec<Value>> {
         let replies = self.0.exchange(&request.packed, request.replies)?;
-        let (mut parser, mut unread) = (Parser::new(), replies.as_slice());
+        let mut unread = replies.as_slice();
         let malformed = |error| {
             Error::new(ErrorKind::Connection, format!("the caller's connection gave a bad reply: {error}"))
         };
-        (0..request.replies).map(|_| parser.parse_value(&mut unread).map_err(malformed)).collect()
+        (0..request.replies).map(|_| reply::read(&mut unread).map_err(malformed)).collect()
     }
 }
 

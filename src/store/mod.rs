@@ -144,7 +144,8 @@ pub trait Store: Send + Sync {
         Err(Error::only_topics("recurring jobs"))
     }
 
-    fn recurring(&self) -> Result<Vec<Scheduled>> {
+    /// All of them, or the one that has the name.
+    fn recurring(&self, _name: Option<&str>) -> Result<Vec<Scheduled>> {
         Ok(Vec::new())
     }
 

@@ -29,10 +29,15 @@ import (
 	"runtime"
 	"runtime/cgo"
 	"sync"
+	"sync/atomic"
 )
 
 // maxCalls bounds the calls in the core at once, waits aside: each holds a thread and a connection.
 const maxCalls = 8
+
+// A goroutine that only calls C never passes through Go's scheduler. After 10 ms of that, the runtime
+// wakes thousands of times a second to take its processor away, unless it yields now and then.
+const callsBetweenYields = 32
 
 type settings struct {
 	url, host, password string
@@ -46,6 +51,7 @@ type engine struct {
 	handle     *C.delayer_client
 	thinkQueue bool
 	slots      chan struct{}
+	callCount  uint32
 	lanes      lanes
 	watchers   watchers
 
@@ -123,6 +129,9 @@ func (e *engine) call(ctx context.Context, run func(*arena) error) error {
 }
 
 func (e *engine) inSlot(ctx context.Context, run func(*arena) error) error {
+	if atomic.AddUint32(&e.callCount, 1)%callsBetweenYields == 0 {
+		runtime.Gosched()
+	}
 	select {
 	case e.slots <- struct{}{}:
 	case <-ctx.Done():

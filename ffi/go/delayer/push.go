@@ -149,32 +149,3 @@ func (c *Client) LaterWith(ctx context.Context, delay time.Duration, job string,
 	}
 	return C.GoString(&randomID[0]), nil
 }
-
-type removal struct {
-	id      string
-	removed bool
-}
-
-// RemoveContext is Remove with a context.
-func (c *Client) RemoveContext(ctx context.Context, id string) (bool, error) {
-	return c.RemoveFrom(ctx, "", id)
-}
-
-// RemoveFrom is RemoveContext for think-queue's keys, where an id is found only within its queue.
-func (c *Client) RemoveFrom(ctx context.Context, queue, id string) (bool, error) {
-	request := &removal{id: id}
-	err := c.combine(ctx, lane{operation: removing, topic: queue}, request, sendRemovals)
-	return request.removed, err
-}
-
-func sendRemovals(e *engine, a *arena, lane lane, requests []interface{}) error {
-	ids, removed := make([]string, len(requests)), make([]C.bool, len(requests))
-	for i, request := range requests {
-		ids[i] = request.(*removal).id
-	}
-	err := check(C.delayer_remove(e.handle, a.bytes(lane.topic), a.list(ids), C.size_t(len(ids)), &removed[0]))
-	for i, request := range requests {
-		request.(*removal).removed = bool(removed[i])
-	}
-	return err
-}

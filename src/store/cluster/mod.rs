@@ -219,8 +219,8 @@ impl Store for Cluster {
         }
     }
 
-    fn recurring(&self) -> Result<Vec<Scheduled>> {
-        self.gather(Topics::recurring)
+    fn recurring(&self, name: Option<&str>) -> Result<Vec<Scheduled>> {
+        self.gather(|store| store.recurring(name))
     }
 
     fn delete_recurring(&self, name: &str) -> Result<bool> {

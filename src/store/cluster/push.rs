@@ -76,8 +76,9 @@ fn replace(
     let (mut session, token) = (cluster.pool.session(), random_id());
     let marks = older.iter().map(|(shard, ids)| (*shard, &*token, ids));
     for (shard, token, ids) in marks.chain(older.iter().map(|(_, ids)| (home, "", ids))) {
-        let mut command = MARK.call(&shard.key("job_pool", b""));
-        session.execute(&Request::script(&MARK, [&*command.arg(token).arg(ids)]))?;
+        session.read::<bool>(&MARK, &shard.key("job_pool", b""), |command| {
+            command.arg(token).arg(ids);
+        })?;
     }
     let (mut results, mut delayed) = (home.store.push(jobs)?, HashSet::new());
     for (shard, ids) in older {

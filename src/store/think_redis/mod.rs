@@ -11,7 +11,6 @@ mod survey;
 use std::time::Duration;
 
 use once_cell::sync::Lazy;
-use redis::Cmd;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
@@ -20,19 +19,21 @@ pub use self::held::Held;
 use super::survey::Survey;
 use super::{Page, Settlement, Store, Take, letter};
 use crate::lifecycle::Step;
-use crate::redis::{Endpoint, Pool, Request, Script, Session, Unless, decode, due_argument};
+use crate::redis::{Endpoint, Pool, Request, Script, Session, Unless, due_argument};
 use crate::{Activity, Counts, Due, Found, Job, NewJob, Pushed, Result, State, payload, scheduler};
 
 /// Jobs in one script call.
 const BATCH: usize = 250;
+const NOW: &str = "local now = read_clock()";
 
 static PUSH: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/push.lua")));
 static MOVE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/move.lua")));
 static TAKE: Lazy<Script> = Lazy::new(|| changing(include_str!("lua/take.lua")));
-static DELETE: Lazy<Script> = Lazy::new(|| script(&[Script::RECEIPT, include_str!("lua/delete.lua")]));
-static RENEW: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/renew.lua")]));
-static COUNTS: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/counts.lua")]));
-static ACTIVITY: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, include_str!("lua/activity.lua")]));
+static DELETE: Lazy<Script> =
+    Lazy::new(|| script(&[Script::RECEIPT, Script::ARGUMENTS, include_str!("lua/delete.lua")]));
+static RENEW: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, NOW, include_str!("lua/renew.lua")]));
+static COUNTS: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, NOW, include_str!("lua/counts.lua")]));
+static ACTIVITY: Lazy<Script> = Lazy::new(|| script(&[Script::CLOCK, NOW, include_str!("lua/activity.lua")]));
 
 fn script(pieces: &[&str]) -> Script {
     Script::new(
@@ -41,7 +42,7 @@ fn script(pieces: &[&str]) -> Script {
 }
 
 fn changing(body: &str) -> Script {
-    script(&[Script::CLOCK, Script::RECEIPT, Script::DUE, include_str!("lua/waiting.lua"), body])
+    script(&[Script::CLOCK, NOW, Script::RECEIPT, Script::ARGUMENTS, include_str!("lua/waiting.lua"), body])
 }
 
 /// One entry of `lua/move.lua`.
@@ -57,14 +58,6 @@ enum Target {
     Queue(Due, Vec<u8>),
     Dead(Vec<u8>),
     Reserved(Vec<u8>),
-}
-
-/// A member, or `false`.
-#[derive(serde::Deserialize)]
-#[serde(untagged)]
-enum Moved {
-    Missing(#[expect(dead_code, reason = "only its type tells")] bool),
-    To(ByteBuf),
 }
 
 pub struct ThinkRedis {
@@ -94,14 +87,13 @@ impl ThinkRedis {
     }
 
     fn delete(&self, jobs: &[Settlement<'_>]) -> Result<Vec<bool>> {
-        let mut session = self.pool.session();
-        let mut command = DELETE.call_once(&key(&jobs[0].job.topic, ""), &session.next_call());
-        command.arg(jobs.iter().map(|settlement| &*settlement.job.token).collect::<Vec<_>>());
-        decode(&session.execute(&Request::script(&DELETE, [&command]))?)
+        self.pool.session().write(&DELETE, &key(&jobs[0].job.topic, ""), |command| {
+            command.arg(jobs.iter().map(|settlement| &*settlement.job.token).collect::<Vec<_>>());
+        })
     }
 
-    fn read<T: DeserializeOwned>(&self, script: &Script, command: &Cmd) -> Result<T> {
-        decode(&self.pool.session().execute(&Request::script(script, [command]))?)
+    fn read<T: DeserializeOwned>(&self, script: &Script, topic: &[u8]) -> Result<T> {
+        self.pool.session().read(script, &key(topic, ""), |_| ())
     }
 }
 
@@ -112,21 +104,18 @@ fn key(topic: &[u8], suffix: &str) -> Vec<u8> {
 fn apply(session: &mut Session<'_>, topic: &[u8], moves: &[Move<'_>]) -> Result<Vec<Option<Vec<u8>>>> {
     let mut results = Vec::with_capacity(moves.len());
     for batch in moves.chunks(BATCH) {
-        let mut command = MOVE.call_once(&key(topic, ""), &session.next_call());
-        for Move { from, member, to } in batch {
-            command.arg(from).arg(member);
-            match to {
-                Target::Nowhere => command.arg("nowhere"),
-                Target::Queue(due, payload) => command.arg("queue").arg(due_argument(*due)).arg(payload),
-                Target::Dead(letter) => command.arg("dead").arg(letter),
-                Target::Reserved(payload) => command.arg("reserved").arg(payload),
-            };
-        }
-        let moved: Vec<Moved> = decode(&session.execute(&Request::script(&MOVE, [&command]))?)?;
-        results.extend(moved.into_iter().map(|moved| match moved {
-            Moved::To(member) => Some(member.into_vec()),
-            Moved::Missing(_) => None,
-        }));
+        let moved: Vec<Unless<ByteBuf>> = session.write(&MOVE, &key(topic, ""), |command| {
+            for Move { from, member, to } in batch {
+                command.arg(from).arg(member);
+                match to {
+                    Target::Nowhere => command.arg("nowhere"),
+                    Target::Queue(due, payload) => command.arg("queue").arg(due_argument(*due)).arg(payload),
+                    Target::Dead(letter) => command.arg("dead").arg(letter),
+                    Target::Reserved(payload) => command.arg("reserved").arg(payload),
+                };
+            }
+        })?;
+        results.extend(moved.into_iter().map(|member| member.into_option().map(ByteBuf::into_vec)));
     }
     Ok(results)
 }
@@ -167,9 +156,15 @@ impl Store for ThinkRedis {
     fn renew(&self, jobs: &[&Job], lease: Duration) -> Result<Vec<bool>> {
         let mut held = Vec::with_capacity(jobs.len());
         for batch in jobs.chunk_by(|a, b| a.topic == b.topic).flat_map(|run| run.chunks(BATCH)) {
-            let mut command = RENEW.call(&key(&batch[0].topic, ""));
-            command.arg(lease.as_secs_f64()).arg(batch.iter().map(|job| &*job.token).collect::<Vec<_>>());
-            held.extend(self.read::<Vec<bool>>(&RENEW, &command)?);
+            held.extend(self.pool.session().read::<Vec<bool>>(
+                &RENEW,
+                &key(&batch[0].topic, ""),
+                |command| {
+                    command
+                        .arg(lease.as_secs_f64())
+                        .arg(batch.iter().map(|job| &*job.token).collect::<Vec<_>>());
+                },
+            )?);
         }
         Ok(held)
     }
@@ -221,8 +216,7 @@ impl Store for ThinkRedis {
     /// think-queue releases a job in the same way whether or not it failed, so failures are not known.
     fn activity(&self, topics: &[&[u8]]) -> Result<Vec<Activity>> {
         let activity = |(topic, counts): (&&[u8], Counts)| {
-            let (waited, done, idle): (Unless<f64>, u64, u64) =
-                self.read(&ACTIVITY, &ACTIVITY.call(&key(topic, "")))?;
+            let (waited, done, idle): (Unless<f64>, u64, u64) = self.read(&ACTIVITY, topic)?;
             Ok(Activity {
                 counts,
                 oldest_ready: waited
@@ -237,7 +231,7 @@ impl Store for ThinkRedis {
     }
 
     fn counts(&self, topics: &[&[u8]]) -> Result<Vec<Counts>> {
-        topics.iter().map(|topic| self.read(&COUNTS, &COUNTS.call(&key(topic, "")))).collect()
+        topics.iter().map(|topic| self.read(&COUNTS, topic)).collect()
     }
 
     fn peek(&self, topic: &[u8], state: State, from: u64, max: usize) -> Result<Page> {

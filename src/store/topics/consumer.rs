@@ -6,10 +6,11 @@ use std::{iter, mem};
 
 use redis::{Cmd, Value};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{BATCH, Topics, add_settlements, error_text, recurring, scripts};
 use crate::process::lock;
-use crate::redis::{CallId, Request, Session, Unless, decode};
+use crate::redis::{CallId, Request, Session, Unless, Values, packed_argument};
 use crate::scheduler::{Consumer, Look};
 use crate::store::{Settlement, Take};
 use crate::{Job, Options, Result, time};
@@ -50,6 +51,27 @@ struct Detail<'a> {
     options: &'a [u8],
 }
 
+impl<'a> Answer<'a> {
+    fn read(replies: &'a [Value]) -> Result<Self> {
+        let mut values = Values::of(replies)?;
+        if values.starts_with_list {
+            return values.next();
+        }
+        // The answer of `lua/start/take_one.lua`.
+        let (id, body, topic) = (values.next()?, values.next()?, values.next()?);
+        let (options, body_key) = (values.next()?, values.next()?);
+        Ok(Self {
+            ids: vec![id],
+            bodies: vec![body],
+            per_topic: vec![(topic, 1)],
+            details: vec![Detail { position: 1, attempts: 1, failures: 0, error: b"", body_key, options }],
+            more: false,
+            sleep: Unless::False(IgnoredAny),
+            recurring_due: false,
+        })
+    }
+}
+
 pub(crate) struct TopicConsumer<'a> {
     store: &'a Topics,
     session: Session<'a>,
@@ -87,12 +109,16 @@ impl<'a> TopicConsumer<'a> {
         // A popped body that is set aside has an expiry.
         let sets_aside = self.lease.is_some() || !self.store.eviction.threatens(&mut self.session)?;
         let mut command = scripts::TAKE.call_once(&self.store.pool_key, id);
-        command.arg(sets_aside);
-        command.arg(max).arg(self.lease.unwrap_or_default().as_secs_f64()).arg(was_idle).arg(will_wait);
-        command.arg(self.take.topics.len()).arg(self.take.topics);
-        add_settlements(&mut command, mem::take(&mut self.finished));
+        let (lease, topics) = (self.lease.unwrap_or_default().as_secs_f64(), self.take.topics);
+        command.arg(packed_argument(&(sets_aside, max, lease, was_idle, will_wait, topics.len())));
+        for topic in topics {
+            command.arg(self.store.key("ready_queue:", topic));
+        }
+        if !self.finished.is_empty() {
+            add_settlements(&mut command, mem::take(&mut self.finished));
+        }
         let replies = self.session.execute(&Request::script(&scripts::TAKE, [&command]))?;
-        let answer: Answer<'_> = decode(&replies)?;
+        let answer = Answer::read(&replies)?;
         self.recurring_due = answer.recurring_due;
         Ok(Look {
             jobs: self.jobs(id, &answer)?,

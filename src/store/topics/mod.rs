@@ -22,7 +22,7 @@ pub(super) use self::scripts::{MARK, REMOVE_MARKED};
 use super::{Page, Settlement, Store, Take};
 use crate::lifecycle::Step;
 use crate::process::PerProcess;
-use crate::redis::{Endpoint, Pool, Request, Script, Unless, decode, due_argument};
+use crate::redis::{Endpoint, Pool, Script, Unless, due_argument};
 use crate::{
     Activity, Control, Controls, Counts, Due, Found, Job, NewJob, Pushed, Recurring, Result, Scheduled,
     State, limits, scheduler, time,
@@ -67,19 +67,12 @@ impl Topics {
         [self.prefix.as_bytes(), family.as_bytes(), name].concat()
     }
 
-    /// Runs a script that is safe to repeat as it is.
     fn read<T: DeserializeOwned>(&self, script: &Script, arguments: impl FnOnce(&mut Cmd)) -> Result<T> {
-        let mut command = script.call(&self.pool_key);
-        arguments(&mut command);
-        decode(&self.pool.session().execute(&Request::script(script, [&command]))?)
+        self.pool.session().read(script, &self.pool_key, arguments)
     }
 
-    /// Runs a script with a receipt.
     fn write<T: DeserializeOwned>(&self, script: &Script, arguments: impl FnOnce(&mut Cmd)) -> Result<T> {
-        let mut session = self.pool.session();
-        let mut command = script.call_once(&self.pool_key, &session.next_call());
-        arguments(&mut command);
-        decode(&session.execute(&Request::script(script, [&command]))?)
+        self.pool.session().write(script, &self.pool_key, arguments)
     }
 
     /// Writes each batch, and joins what the script says of each item.
@@ -202,8 +195,8 @@ impl Store for Topics {
         recurring::set(self, recurring)
     }
 
-    fn recurring(&self) -> Result<Vec<Scheduled>> {
-        recurring::list(self)
+    fn recurring(&self, name: Option<&str>) -> Result<Vec<Scheduled>> {
+        recurring::list(self, name)
     }
 
     fn delete_recurring(&self, name: &str) -> Result<bool> {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use redis::Cmd;
 
 use super::{BATCH, Topics, scripts};
-use crate::redis::{CallId, Request, decode, due_argument};
+use crate::redis::{CallId, Request, Values, due_argument, packed_argument};
 use crate::{NewJob, Options, Pushed, Result, limits};
 
 /// Lua hashes every byte of its arguments, so a larger body is stored by a plain command.
@@ -19,7 +19,9 @@ pub(super) fn push(store: &Topics, mut jobs: &[NewJob<'_>]) -> Result<Vec<Pushed
         let batch = jobs.split_off(..batch_length(jobs)).unwrap_or_default();
         let evicts = store.eviction.threatens(&mut session)?;
         let commands = commands(store, &session.next_call(), batch, evicts);
-        let codes: Vec<u8> = decode(&session.execute_durably(&Request::script(&scripts::PUSH, &commands))?)?;
+        let replies = session.execute_durably(&Request::script(&scripts::PUSH, &commands))?;
+        let mut answer = Values::of(&replies)?;
+        let codes: Vec<u8> = if answer.starts_with_list { answer.next()? } else { vec![0; batch.len()] };
         results.extend(codes.into_iter().map(|code| match code {
             0 => Pushed::Added,
             1 => Pushed::Moved,
@@ -47,23 +49,33 @@ fn terms<'a>(job: &NewJob<'a>) -> impl PartialEq + 'a {
     (job.topic, job.due, job.lifetime, job.attempts, job.options, is_large(job))
 }
 
-/// Empty for a plain job.
-fn extras(job: &NewJob<'_>) -> Vec<u8> {
+fn packed_terms(run: &[NewJob<'_>], evicts: bool) -> Vec<u8> {
+    let (job, length) = (&run[0], run.len());
+    let (due, lifetime) = (due_argument(job.due), job.lifetime.unwrap_or_default().as_secs_f64());
     if job.attempts == 0 && job.options.is_none() && !is_large(job) {
-        return Vec::new();
+        return packed_argument(&(length, evicts, due, lifetime));
     }
     let window = job.options.unique.map(|window| window.min(limits::FOREVER).as_secs_f64());
     let Options { priority, key, .. } = job.options;
     let priority = (*priority != 0 || key.is_some()).then_some(priority);
-    let key = key.as_deref().unwrap_or_default();
-    let list = rmp_serde::to_vec(&(job.attempts, window, job.options.stored(), is_large(job), priority, key));
-    // Without the list's header, Lua reads them as six values.
-    list.expect("these are MessagePack").split_off(1)
+    let (options, key) = (job.options.stored(), key.as_deref().unwrap_or_default());
+    packed_argument(&(
+        length,
+        evicts,
+        due,
+        lifetime,
+        job.attempts,
+        window,
+        options,
+        is_large(job),
+        priority,
+        key,
+    ))
 }
 
 fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> Vec<Cmd> {
     let mut script = scripts::PUSH.call_once(&store.pool_key, id);
-    script.arg(evicts).arg(jobs.len());
+    script.arg(jobs.len());
     for job in jobs {
         script.arg(job.id);
     }
@@ -81,9 +93,7 @@ fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> V
     let mut ids = HashSet::new();
     let distinct = jobs.len() == 1 || jobs.iter().all(|job| ids.insert(job.id));
     for run in jobs.chunk_by(|a, b| distinct && terms(a) == terms(b)) {
-        let job = &run[0];
-        script.arg(run.len()).arg(job.topic).arg(due_argument(job.due));
-        script.arg(job.lifetime.unwrap_or_default().as_secs_f64()).arg(extras(job));
+        script.arg(run[0].topic).arg(packed_terms(run, evicts));
     }
     if staging.is_empty() {
         return vec![script];

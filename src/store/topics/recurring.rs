@@ -17,6 +17,7 @@ struct Pending {
     name: ByteBuf,
     schedule: ByteBuf,
     milliseconds: f64,
+    unique: bool,
 }
 
 #[derive(Deserialize)]
@@ -85,11 +86,11 @@ pub(super) fn delete(store: &Topics, name: &str) -> Result<bool> {
     })
 }
 
-pub(super) fn list(store: &Topics) -> Result<Vec<Scheduled>> {
+pub(super) fn list(store: &Topics, name: Option<&str>) -> Result<Vec<Scheduled>> {
     let (mut all, mut cursor) = (Vec::new(), "0".to_owned());
     loop {
         let (next, rows): (String, Vec<Row>) = store.read(&scripts::RECURRENCES, |command| {
-            command.arg("list").arg(&cursor);
+            command.arg("list").arg(&cursor).arg(name);
         })?;
         for row in rows {
             all.push(scheduled(row)?);
@@ -130,7 +131,7 @@ pub(super) fn push_due(store: &Topics) -> Result<()> {
     let evicts = store.eviction.threatens(&mut store.pool.session())?;
     let pushed: Result<bool> = store.write(&scripts::RECURRING, |command| {
         command.arg("push").arg(evicts);
-        for Pending { name, schedule, milliseconds } in &pending {
+        for Pending { name, schedule, milliseconds, unique } in &pending {
             let times = read(schedule).and_then(|schedule| {
                 let occurrence = schedule.latest(moment(*milliseconds as u64), now).ok()?;
                 Some((occurrence, schedule.after(occurrence).ok()?))
@@ -138,7 +139,7 @@ pub(super) fn push_due(store: &Topics) -> Result<()> {
             let (occurrence, next) = times.unwrap_or((UNIX_EPOCH, Some(now + UNREADABLE_PAUSE)));
             command.arg(&name[..]).arg(&schedule[..]).arg(milliseconds).arg(score(next));
             command.arg(score(Some(occurrence)));
-            command.arg(recurring::occurrence_id(&String::from_utf8_lossy(name), occurrence));
+            command.arg(recurring::occurrence_id(&String::from_utf8_lossy(name), *unique, Some(occurrence)));
         }
     });
     pushed.map(drop)

@@ -95,6 +95,7 @@ fn a_damaged_job_is_reported_and_stops_no_other() {
     assert!(id_of(reserve(&queue, LONG, LONG).unwrap().job()).starts_with("tick@"));
     assert_eq!(redis.run::<u64>(&["HGET", "delayer:anomalies", "unreadable_recurring_job"]), 2);
     assert!(queue.recurring().unwrap_err().to_string().contains("is damaged"));
+    assert!(queue.run_recurring("tick").unwrap().is_some());
 }
 
 #[test]

@@ -7,7 +7,7 @@
 local ENDS, results = { front = '1', back = '-1' }, {}
 for from in next_arg do
   local member, to = next_arg(), next_arg()
-  local due = to == 'queue' and next_due()
+  local due = to == 'queue' and due_time(next_arg())
   local replacement = to ~= 'nowhere' and next_arg()
   local lease_end = to == 'reserved' and tonumber(call('ZSCORE', reserved, member))
   local found = ENDS[from] and call('LREM', list, ENDS[from], member) or call('ZREM', prefix .. from, member)

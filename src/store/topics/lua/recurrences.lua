@@ -1,17 +1,19 @@
 -- Reads recurring jobs. Times are Unix milliseconds.
 -- Arguments and result:
---   'due': {now, {name, schedule, time} for some that are due}
---   'list' cursor: {the next cursor, {name, schedule, time or false, topic, body, lifetime, unique, options} for some}
+--   'due': {now, {name, schedule, time, unique} for some that are due}
+--   'list' cursor [the only name]: {the next cursor, {name, schedule, time or false, topic, body, lifetime, unique, options} for some}
 local times, rows = prefix .. 'recurring', {}
 if ARGV[1] == 'due' then
   local entries = call('ZRANGEBYSCORE', times, '-inf', now * 1000, 'WITHSCORES', 'LIMIT', '0', '100')
   for i = 1, #entries, 2 do
-    rows[#rows + 1] = { entries[i], try('HMGET', times .. ':' .. entries[i], 'schedule')[1] or '', tonumber(entries[i + 1]) }
+    local job = try('HMGET', times .. ':' .. entries[i], 'schedule', 'unique')
+    rows[#rows + 1] = { entries[i], job[1] or '', tonumber(entries[i + 1]), job[2] == '1' }
   end
   return cmsgpack.pack({ math.floor(now * 1000), rows })
 end
 
-local page = call('ZSCAN', times, ARGV[2], 'COUNT', '100')
+local score = ARGV[3] and call('ZSCORE', times, ARGV[3])
+local page = ARGV[3] and { '0', score and { ARGV[3], score } or {} } or call('ZSCAN', times, ARGV[2], 'COUNT', '100')
 for i = 1, #page[2], 2 do
   local name, time = page[2][i], tonumber(page[2][i + 1])
   local job = try('HMGET', times .. ':' .. name, 'schedule', 'topic', 'body', 'lifetime', 'unique', 'options')

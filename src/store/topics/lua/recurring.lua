@@ -20,7 +20,7 @@ end
 -- An occurrence of 0 stands for a schedule that cannot be read.
 local function push(evicts, name, schedule, expected, next_time, occurrence, id)
   local key = times .. ':' .. name
-  local job = try('HMGET', key, 'schedule', 'topic', 'body', 'lifetime', 'unique', 'options', 'last')
+  local job = try('HMGET', key, 'schedule', 'topic', 'body', 'lifetime', 'options', 'last')
   if tonumber(call('ZSCORE', times, name)) ~= tonumber(expected) or (job[1] or '') ~= schedule then
     return
   end
@@ -29,10 +29,9 @@ local function push(evicts, name, schedule, expected, next_time, occurrence, id)
     return add_to(prefix .. 'anomalies', 'unreadable_recurring_job', 1)
   end
   -- A changed schedule can name an occurrence that the old one has just pushed.
-  if tonumber(occurrence) > (tonumber(job[7]) or 0) then
+  if tonumber(occurrence) > (tonumber(job[6]) or 0) then
     call('HSET', key, 'last', occurrence)
-    id = job[5] == '1' and name .. '@unique' or id
-    local terms = lib.storing.terms(evicts, now, tonumber(job[4]) or 0, 0, 0, job[6] or '', false, lib.ranked.rank_in(job[6]))
+    local terms = lib.storing.terms(evicts, now, tonumber(job[4]) or 0, 0, 0, job[5] or '', false, lib.ranked.rank_in(job[5]))
     lib.storing.push(id, buckets .. id, job[2], job[3], terms, true)
   end
 end

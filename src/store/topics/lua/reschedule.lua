@@ -1,7 +1,7 @@
 -- Gives waiting jobs another due time. One that is due already, and is to be due now, keeps its place.
 -- Arguments: the due time, then ids.
 -- Result: for each, whether there was such a job.
-local due, results, seen = next_due(), {}, {}
+local due, results, seen = due_time(next_arg()), {}, {}
 
 -- A shortcut for the commonest move: one delayed job with an expiry stays delayed.
 local function move_within_pool(id)

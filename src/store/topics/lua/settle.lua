@@ -1,5 +1,5 @@
 -- Deletes, releases or buries reserved jobs.
--- Arguments: a count of jobs, then those of lib/settling.lua, which also gives the result.
-local results = lib.settling(tonumber(next_arg()))
+-- Arguments and result: those of lib/settling.lua.
+local results = lib.settling()
 conclude()
 return answer(results)

@@ -1,23 +1,19 @@
 -- Hands out due jobs, first settling finished ones so that a worker needs one round trip a job.
--- Arguments: whether large bodies may be set aside (1 or 0); the most jobs to take;
---   the lease in seconds, or 0 to hand them over for good;
---   whether the caller was idle (1 or 0); whether it will wait if nothing is due; a count and
---   that many topics, the most urgent first; then a count of finished jobs, for lib/settling.lua.
+-- Arguments: in MessagePack, whether large bodies may be set aside, the most jobs to take, the lease in
+--   seconds (0 hands them over for good), whether the caller was idle, whether it will wait if nothing is
+--   due, and a count; that many topics' ready lists, the most urgent first; and, if any jobs are
+--   finished, those of lib/settling.lua.
 -- Result: {ids, bodies, {position, count} for each topic that gave some, details, whether to call again at once,
 --   seconds to sleep or false, whether a recurring job is due}. Only a job that ran before, has options or has
 --   a large body has a detail: {its position, attempts, failures, last error, key of a hash with the body, options}.
-local taking = lib.taking
-taking.large_body = next_arg() == '1' and LARGE_BODY or math.huge
-local wanted = tonumber(next_arg())
-taking.lease = tonumber(next_arg())
-local was_idle, will_wait = next_arg() == '1', next_arg() == '1'
-local topics = next_args(tonumber(next_arg()))
-
-local finished = tonumber(next_arg())
-if finished > 0 then
-  lib.settling(finished)
+if ARGV[last_arg + 1] then
+  lib.settling()
 end
 
+local taking, topics, lines = lib.taking, {}, nil
+for place = FIRST_LIST, last_list do
+  topics[#topics + 1] = string.sub(ARGV[place], #ready_lists + 1)
+end
 local ids, per_topic, more, has_rules, recurring_due = taking.ids, {}, false, false, false
 if wanted > 0 then
   if call('ZCOUNT', prefix .. 'leases', '-inf', milliseconds(now - 0.001)) > 0 then
@@ -51,12 +47,22 @@ local function drain_plain(topic, limit, horizon)
   return not later and pool_more, later or math.huge
 end
 
+local function next_with_jobs(position)
+  if has_rules and not lines then
+    lines = {}
+    for i, topic in ipairs(topics) do
+      lines[FIRST_LIST + i - 1] = prefix .. 'ranked:' .. topic
+    end
+  end
+  return seek(FIRST_LIST + position - 1, lines) - FIRST_LIST + 1
+end
+
 local position = 1
 while position <= #topics do
   local topic, first = topics[position], #ids + 1
   local allowed, rate, capped = wanted - #ids, 0, false
   if has_rules then
-    allowed, rate, capped = lib.controls.allow(topic, allowed, taking.lease > 0)
+    allowed, rate, capped = lib.controls.allow(topic, allowed, lease > 0)
     more = allowed > 0 and lib.merging(topic, #ids + allowed, drain_plain) or more
   else
     drain_plain(topic, wanted)
@@ -77,7 +83,7 @@ while position <= #topics do
   if more or #ids == wanted then
     break
   end
-  position = #topics - position > 3 and lib.seeking(topics, position + 1, has_rules) or position + 1
+  position = #topics - position > 3 and next_with_jobs(position + 1) or position + 1
 end
 commit()
 

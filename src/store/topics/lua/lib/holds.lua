@@ -51,7 +51,7 @@ function holds.begin(taking, first, topic, capped)
   end
   holds.commit_ended()
 
-  local token, deadline = session .. serial, milliseconds(now + taking.lease)
+  local token, deadline = session .. serial, milliseconds(now + lease)
   local first_run = capped and cmsgpack.pack(token, topic, 1, 0, nil, nil, nil, nil, true) or cmsgpack.pack(token, topic, 1, 0)
   local new_holds, bodies, deadlines = {}, {}, {}
   for i = first, #ids do

@@ -3,13 +3,8 @@
 local keys = {}
 local owners, lingering = prefix .. 'key_owners', prefix .. 'lingering'
 
--- The length keeps topic "a:b" apart from topic "a".
-local function name_of(topic, key)
-  return string.format('%d:', #topic) .. topic .. ':' .. key
-end
-
 function keys.owner(topic, key)
-  return call('HGET', owners, name_of(topic, key))
+  return call('HGET', owners, key_name(topic, key))
 end
 
 function keys.is_alive(owner)
@@ -18,7 +13,7 @@ end
 
 -- Returns true when the job has the key, and otherwise puts it in the lane.
 function keys.claim(id, topic, key)
-  local name = name_of(topic, key)
+  local name = key_name(topic, key)
   local owner = call('HSETNX', owners, name, id) == 1 and id or call('HGET', owners, name)
   if owner == id then
     return true
@@ -38,7 +33,7 @@ function keys.free(topic, key)
   if key == '' then
     return nil
   end
-  local ranked, name = lib.ranked, name_of(topic, key)
+  local ranked, name = lib.ranked, key_name(topic, key)
   ranked.promote()
   while true do
     local id = call('ZPOPMIN', prefix .. 'lane:' .. name)[1]
@@ -59,7 +54,7 @@ end
 
 -- For a job that stops waiting.
 function keys.leave(id, topic, key, keeps_key)
-  if call('ZREM', prefix .. 'lane:' .. name_of(topic, key), id) == 1 then
+  if call('ZREM', prefix .. 'lane:' .. key_name(topic, key), id) == 1 then
     call('ZREM', prefix .. 'behind:' .. topic, id)
   elseif not keeps_key and keys.owner(topic, key) == id then
     keys.free(topic, key)
@@ -71,7 +66,7 @@ end
 function keys.linger(token, id, topic, key, lease_end)
   local run = token .. id
   call('HSET', lingering, run, cmsgpack.pack(topic, key, id))
-  call('HSET', owners, name_of(topic, key), run)
+  call('HSET', owners, key_name(topic, key), run)
   call('ZADD', prefix .. 'leases', lease_end, run)
 end
 

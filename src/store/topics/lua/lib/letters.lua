@@ -2,9 +2,9 @@
 local letters = {}
 local by_id = prefix .. 'dead_ids'
 
--- The hash of a letter. The length keeps topic "a:b" apart from topic "a".
+-- The hash of a letter.
 function letters.key(topic, name)
-  return prefix .. 'dead_letter:' .. #topic .. ':' .. topic .. ':' .. name
+  return prefix .. 'dead_letter:' .. key_name(topic, name)
 end
 
 -- A name and a key for a new letter. An id can die more than once, and no letter may overwrite another.

@@ -39,7 +39,7 @@ return function(topic, limit, drain_plain)
           add_to(prefix .. 'expired_counts', topic, 1)
         end
         -- The job that gets the key may be more urgent than the rest of these.
-        if (not added or taking.lease == 0) and (lib.keys.free(topic, key) or lowest) > lowest then
+        if (not added or lease == 0) and (lib.keys.free(topic, key) or lowest) > lowest then
           break
         end
       end

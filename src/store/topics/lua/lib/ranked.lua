@@ -5,9 +5,6 @@
 local ranked, waiting = {}, lib.waiting
 local hash, ranked_pool = prefix .. 'ranked_jobs', prefix .. 'ranked_pool'
 
--- A score in a topic's line is a place, less this much for each step of priority.
-local PLACES = 2 ^ 37
-
 local changed, pool_entries, pool_changes, lines = {}, {}, {}, {}
 local last_place, earliest, is_behind = nil, math.huge, nil
 

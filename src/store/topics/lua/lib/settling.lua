@@ -1,8 +1,16 @@
 -- Ends holds as their holders ask.
--- Reads `count` ids. Then, for each run of like jobs: its length, their token, and
+-- Reads a count and that many ids. Then, for each run of like jobs: its length, their token, and
 --   'delete' | 'release' due | 'retry' due error | 'bury' error
 -- Returns, for each job, whether the token still held the job.
-return function(count)
+return function()
+  if deleted_from then
+    add_to(prefix .. 'reserved_counts', deleted_from, '-1')
+    if may_wake then
+      lib.idle.expect(deleted_from, 1)
+    end
+    return { true }
+  end
+  local count = tonumber(next_arg())
   local ids, holds, results, done, deleted = next_args(count), lib.holds, {}, {}, {}
   local current = call('HMGET', prefix .. 'holds', unpack(ids))
   local run_end, token, verb, due, reason = 0, nil, nil, nil, nil
@@ -10,7 +18,7 @@ return function(count)
   for i = 1, count do
     if i > run_end then
       run_end, token, verb = run_end + next_arg(), next_arg(), next_arg()
-      due = (verb == 'release' or verb == 'retry') and next_due()
+      due = (verb == 'release' or verb == 'retry') and due_time(next_arg())
       reason = (verb == 'retry' or verb == 'bury') and next_arg()
     end
     local id, hold = ids[i], current[i]

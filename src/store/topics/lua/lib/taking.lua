@@ -1,6 +1,7 @@
--- Gathers the jobs of one take. take.lua sets `lease` and `large_body`.
+-- Gathers the jobs of one take, on the terms of start/take_terms.lua.
 local ids, bodies, details, spent, taken = {}, {}, {}, {}, {}
-local taking = { ids = ids, bodies = bodies, details = details, looked_at = 0, lease = 0, large_body = 0 }
+local taking = { ids = ids, bodies = bodies, details = details, looked_at = 0 }
+local large_body = may_set_aside and LARGE_BODY or math.huge
 
 -- What one call takes at most, counting a large body at a sixteenth.
 local BYTE_BUDGET = 1048576
@@ -10,26 +11,12 @@ function taking.out_of_budget()
   return taking.looked_at >= BATCH or bytes >= BYTE_BUDGET
 end
 
--- Keeps a large body out of Lua by moving its hash aside. A popped one stays as long as its
--- receipt, or until the session's next one takes its key.
-local function set_aside(bucket)
-  local key = prefix .. 'body:' .. session .. (taking.lease > 0 and serial or '') .. ':' .. #ids
-  call('RENAME', bucket, key)
-  call('HDEL', key, 'expires', 'due')
-  if taking.lease > 0 then
-    call('PERSIST', key)
-  else
-    call('EXPIRE', key, RECEIPT_SECONDS)
-  end
-  return key
-end
-
 -- Adds a job, unless its hash is gone. A ranked job has `key` in place of `topic`. Measuring costs a
 -- command, so it is left out after a small body.
 local function add(id, topic, key)
   local bucket = buckets .. id
   local size = expect_large and tonumber(try('HSTRLEN', bucket, 'body')) or 0
-  local large = size > taking.large_body
+  local large = size > large_body
   local fields = call('HMGET', bucket, 'topic', large and 'topic' or 'body', 'attempts', 'expires')
   if fields[1] ~= topic or not (large or fields[2]) or fields[4] and lib.lifetimes.expire_if_past(bucket, fields[4]) then
     return false
@@ -37,11 +24,11 @@ local function add(id, topic, key)
   local count = #ids + 1
   bytes = bytes + (large and size / 16 or #fields[2])
   ids[count], bodies[count], spent[#spent + 1], taken[id] = id, large and '' or fields[2], bucket, true
-  expect_large = large or #fields[2] > taking.large_body
+  expect_large = large or #fields[2] > large_body
   if fields[3] or large or key then
     local rest = call('HMGET', bucket, 'failures', 'error', 'options')
     local attempts, failures = lib.records.attempts(fields[3]) + 1, lib.records.attempts(rest[1])
-    details[#details + 1] = { count, attempts, failures, rest[2] or '', large and set_aside(bucket) or '', rest[3] or '', key = key }
+    details[#details + 1] = { count, attempts, failures, rest[2] or '', large and set_aside(bucket, count) or '', rest[3] or '', key = key }
   end
   return true
 end
@@ -82,7 +69,7 @@ end
 function taking.close(topic, first, capped)
   call('DEL', unpack(spent))
   spent = {}
-  if taking.lease > 0 then
+  if lease > 0 then
     lib.holds.begin(taking, first, topic, capped)
   else
     add_to_total('done:' .. topic, #ids - first + 1)

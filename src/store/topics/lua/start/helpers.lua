@@ -1,10 +1,7 @@
 -- `lib.NAME` is what lib/NAME.lua returns. Each is built on first use, since building every function
 -- at every call would cost as much as a call's commands.
 local lib = {}
-
-local function milliseconds(seconds)
-  return string.format('%d', math.ceil(seconds * 1000))
-end
+now = now or read_clock()
 
 -- Redis checks only a script's first write against maxmemory, and lets any deletion pass.
 local function proceed_when_full()
@@ -17,12 +14,6 @@ local function topic_of(id)
   return type(topic) == 'string' and topic
 end
 
-local function add_to(counts, field, amount)
-  if amount ~= 0 and call('HINCRBY', counts, field, amount) == 0 then
-    call('HDEL', counts, field)
-  end
-end
-
 -- HSET or ZADD. Redis keeps a small hash or sorted set as a list, which it searches for each new
 -- entry. For a large batch, one entry that is longer than any id ends that.
 local function write(command, key, entries)
@@ -32,14 +23,6 @@ local function write(command, key, entries)
   local long, is_hash = string.rep('0000000000000000', 65), command == 'HSET'
   call(command, key, is_hash and long or '0', long, unpack(entries))
   call(is_hash and 'HDEL' or 'ZREM', key, long)
-end
-
--- Running totals start again each week, so that topics that fall out of use leave nothing behind.
-local function add_to_total(field, amount)
-  local totals = prefix .. 'totals'
-  if try('HINCRBY', totals, field, amount) == amount and call('TTL', totals) < 0 then
-    call('EXPIRE', totals, '604800')
-  end
 end
 
 -- The pieces gather their changes, so that a batch costs a few commands. This writes them.

@@ -1,67 +1,117 @@
--- A shortcut for the commonest push: plain jobs on the same terms, whose ids are new and who wake
--- nobody. It comes before the functions that push.lua needs, and leaves all else to it, unwritten.
-local job_count = tonumber(ARGV[4])
-local run = 4 + 2 * job_count
-local delay = tonumber(ARGV[run + 3])
-local is_simple, options = ARGV[run + 5] == '', false
-if not is_simple then
-  local attempts, window, stored, staged, priority = cmsgpack.unpack(ARGV[run + 5])
-  is_simple, options = attempts == 0 and (window or 0) == 0 and not staged and not priority, stored ~= '' and stored
-end
-if ARGV[run + 1] == ARGV[4] and is_simple and delay >= 0 then
-  local topic, lifetime, keys, results = ARGV[run + 2], tonumber(ARGV[run + 4]), {}, {}
-  local held, plain = try('HMGET', prefix .. 'holds', unpack(ARGV, 5, 4 + job_count)), true
-  for i = 1, job_count do
-    keys[i], results[i], plain = buckets .. ARGV[4 + i], 0, plain and held[i] == false
-  end
-  plain = plain and call('EXISTS', unpack(keys)) == 0
-
-  local dated = 0
-  if plain and delay > 0 then
-    local state = call('MGET', prefix .. 'recount', prefix .. 'timekeeper')
-    local alarm = state[2] and tonumber((select(3, pcall(cmsgpack.unpack, state[2]))))
-    plain = not state[1] and (alarm == false or alarm and alarm <= now + delay)
-    if plain then
-      -- A microsecond apart, and never a whole second. Lua writes integers far faster than fractions.
-      local entries, start = {}, (now + delay) * 1e6
-      for i = 1, job_count do
-        entries[2 * i - 1], entries[2 * i] = string.format('%d5e-7', start + i), ARGV[4 + i]
-      end
-      local added = try('ZADD', pool, unpack(entries))
-      plain = type(added) == 'number'
-      if plain then
-        try('HINCRBY', prefix .. 'delayed_counts', topic, ARGV[4])
-        try('HINCRBY', prefix .. 'delayed_counts', '', ARGV[4])
-      end
-      if plain and added < job_count then
-        try('HINCRBY', prefix .. 'expired_counts', '', job_count - added)
-      end
-    end
-  elseif plain then
-    dated = job_count > 1 and call('EXISTS', prefix .. 'ranked_jobs') == 0 and DATED or 1
-    plain = call('EXISTS', prefix .. 'idle:' .. topic) == 0
-      and try('SISMEMBER', prefix .. 'ready_topics', topic) == 1
-      and try('ZCOUNT', pool, '-inf', string.format('%d5e-7', now * 1e6)) == 0
-      and type(try('LPUSH', ready_lists .. topic, unpack(ARGV, 5, 4 + job_count))) == 'number'
+-- A shortcut for the commonest push: jobs on the same terms whose ids are new and who wake nobody,
+-- be they plain, or one ranked job. It leaves all else to push.lua, which may find some of the
+-- job's entries written, and writes them again.
+repeat
+  local count = tonumber(ARGV[3])
+  local topic = ARGV[4 + 2 * count]
+  local length, evicts, delay, lifetime, attempts, window, options, staged, priority, key = cmsgpack.unpack(ARGV[5 + 2 * count])
+  if length < count or (attempts or 0) > 0 or (window or 0) > 0 or priority and count > 1 then
+    break
   end
 
-  if plain then
-    local expiry = lifetime > 0 and string.format('%d', math.ceil((now + delay + lifetime) * 1000))
-    for i = 1, job_count do
-      if dated > 0 and (job_count - i) % dated == 0 then
-        call('HSET', keys[i], 'topic', topic, 'body', ARGV[4 + job_count + i], 'due', string.format('%de-6', now * 1e6))
-      else
-        call('HSET', keys[i], 'topic', topic, 'body', ARGV[4 + job_count + i])
+  local id, keys, is_new = ARGV[4], { buckets .. ARGV[4] }, true
+  if count == 1 then
+    is_new = try('HEXISTS', prefix .. 'holds', id) == 0
+  else
+    local held = try('HMGET', prefix .. 'holds', unpack(ARGV, 4, 3 + count))
+    for i = 1, count do
+      keys[i], is_new = buckets .. ARGV[3 + i], is_new and held[i] == false
+    end
+  end
+  if not is_new or call('EXISTS', delay == 0 and keys[1] or prefix .. 'recount', unpack(keys)) > 0
+    or priority and try('HEXISTS', prefix .. 'ranked_jobs', id) ~= 0 then
+    break
+  end
+
+  now = read_clock()
+  local due = delay < 0 and math.max(-delay, now) or now + delay
+  -- Times are a microsecond apart, and never a whole second. Lua writes integers far faster than fractions.
+  local score, dated = string.format('%d5e-7', due * 1e6 + 1), 0
+  local its_pool = priority and prefix .. 'ranked_pool' or pool
+  if due > now then
+    local timekeeper = try('GET', prefix .. 'timekeeper')
+    if timekeeper and (tonumber((select(3, pcall(cmsgpack.unpack, timekeeper)))) or math.huge) > due then
+      break
+    end
+    local added
+    if count == 1 then
+      added = try('ZADD', its_pool, score, id)
+    else
+      local entries = {}
+      for i = 1, count do
+        entries[2 * i - 1], entries[2 * i] = string.format('%d5e-7', due * 1e6 + i), ARGV[3 + i]
       end
-      if options then
-        call('HSET', keys[i], 'attempts', '0', 'options', options)
-      end
-      if expiry and ARGV[3] == '1' then
-        call('HSET', keys[i], 'expires', expiry)
-      elseif expiry then
-        call('PEXPIREAT', keys[i], expiry)
+      added = try('ZADD', pool, unpack(entries))
+    end
+    if type(added) ~= 'number' then
+      break
+    elseif priority then
+      try('HINCRBY', prefix .. 'ranked_counts', topic, '1')
+    else
+      local counts = prefix .. 'delayed_counts'
+      try('HINCRBY', counts, topic, ARGV[3])
+      try('HINCRBY', counts, '', ARGV[3])
+      if added < count then
+        try('HINCRBY', prefix .. 'expired_counts', '', count - added)
       end
     end
-    return answer(results)
+  elseif call('EXISTS', prefix .. 'idle:' .. topic) > 0 or try('SISMEMBER', prefix .. 'ready_topics', topic) ~= 1
+    or try('ZCOUNT', its_pool, '-inf', score) ~= 0 then
+    break
+  elseif priority then
+    local name = key ~= '' and key_name(topic, key)
+    local owner = name and try('HGET', prefix .. 'key_owners', name)
+    if owner and (type(owner) ~= 'string'
+      or try('HEXISTS', prefix .. 'ranked_jobs', owner) ~= 1 and try('HEXISTS', prefix .. 'holds', owner) ~= 1) then
+      break
+    end
+    local place = try('INCR', prefix .. 'ranked_place')
+    if type(place) ~= 'number' then
+      break
+    elseif owner then
+      place = string.format('%d', place)
+      if try('ZADD', prefix .. 'lane:' .. name, place, id) ~= 1 or try('ZADD', prefix .. 'behind:' .. topic, place, id) ~= 1 then
+        break
+      end
+    elseif try('ZADD', prefix .. 'ranked:' .. topic, string.format('%d', place % PLACES - priority * PLACES), id) ~= 1 then
+      break
+    elseif name then
+      call('HSET', prefix .. 'key_owners', name, id)
+    end
+  else
+    dated = count > 1 and call('EXISTS', prefix .. 'ranked_jobs') == 0 and DATED or 1
+    if type(try('LPUSH', ready_lists .. topic, unpack(ARGV, 4, 3 + count))) ~= 'number' then
+      break
+    end
   end
-end
+
+  if priority then
+    call('HSET', prefix .. 'ranked_jobs', id, cmsgpack.pack(topic, priority, key, tonumber(score)))
+  end
+  local expiry = lifetime > 0 and milliseconds(due + lifetime)
+  for i = 1, count do
+    local bucket, body = keys[i], ARGV[3 + count + i]
+    if staged then
+      call('RENAME', body, bucket)
+      if not priority then
+        call('HSET', bucket, 'topic', topic)
+      end
+    elseif priority then
+      call('HSET', bucket, 'body', body)
+    else
+      call('HSET', bucket, 'topic', topic, 'body', body)
+    end
+    if dated > 0 and (count - i) % dated == 0 then
+      call('HSET', bucket, 'due', score)
+    end
+    if options and options ~= '' then
+      call('HSET', bucket, 'attempts', '0', 'options', options)
+    end
+    if expiry and evicts then
+      call('HSET', bucket, 'expires', expiry)
+    elseif expiry then
+      call('PEXPIREAT', bucket, expiry)
+    end
+  end
+  return answer(false)
+until true
