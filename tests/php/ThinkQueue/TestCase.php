@@ -53,11 +53,17 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
     protected static function saidAfter(int $lines, Process ...$workers): array
     {
         try {
-            Process::eventually("{$lines} lines", function () use ($lines, $workers) {
+            // However slow the machine, it gives up only when they fall silent.
+            for ($said = 0; $said < $lines && $workers[0]->isRunning();) {
                 usleep($lines > 1000 ? 300_000 : 0);
-                return count(self::said(...$workers)) >= $lines || !$workers[0]->isRunning();
-            }, 30 + $lines / 1000);
+                Process::eventually("{$lines} lines", function () use (&$said, $workers) {
+                    [$before, $said] = [$said, count(self::said(...$workers))];
+                    return $said > $before || !$workers[0]->isRunning();
+                }, 30);
+            }
         } catch (\RuntimeException $error) {
+            // The failure's stack trace keeps them alive, and they would take the jobs of later tests.
+            array_map(fn ($worker) => $worker->signal(SIGKILL), $workers);
             self::fail($error->getMessage() . ': ' . substr($workers[0]->output(), -2000));
         }
         array_map(fn ($worker) => $worker->signal(SIGTERM), $workers);
