@@ -10,7 +10,7 @@ final class SupervisedTest extends TestCase
 {
     public function testTheServerStartsWorkersForABacklog()
     {
-        foreach (['redis', 'mysql', 'pgsql'] as $driver) {
+        foreach (['redis', 'pgsql', 'mysql'] as $driver) {
             $app = self::app($driver);
             $path = $app->directory->path;
             $db = (require "{$path}/config/database.php")['connections']['db'];
