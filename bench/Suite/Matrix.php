@@ -4,6 +4,7 @@ namespace Delayer\Bench\Suite;
 
 use Delayer\Bench\Arena;
 use Delayer\Bench\Doors;
+use Delayer\Bench\FastCgi;
 use Delayer\Bench\Report;
 use Delayer\Tests\Support\Fpm;
 
@@ -79,7 +80,7 @@ final class Matrix
         $pools = ['ours' => new Fpm(['delayer'], self::OPCACHE), 'theirs' => new Fpm(['redis'], self::OPCACHE)];
         foreach (['100 B' => 100, '4 KiB' => 4096, '256 KiB' => 262_144] as $size => $bytes) {
             foreach (['push', 'pop'] as $task) {
-                $measure = fn ($pool) => fn () => $this->request($pool, $task, ['jobs' => 100, 'bytes' => $bytes] + self::terms());
+                $measure = fn ($pool) => fn () => $this->request($pool, $task, ['jobs' => 500, 'bytes' => $bytes] + self::terms());
                 $theirs = $this->arena->isPresent('original') ? $measure($pools['theirs']) : fn () => null;
                 $rates = $this->arena->alternate(['ours' => $measure($pools['ours']), 'theirs' => $theirs]);
                 Report::versus("{$task}, {$size}", $rates['ours'], 'original', $rates['theirs'], null);
@@ -91,7 +92,7 @@ final class Matrix
     {
         $this->doors->load($task, $terms);
         $query = ['task' => $task, 'port' => $this->arena->redis->port, 'bytes' => $terms['bytes']];
-        $seconds = fn ($id) => (float) $pool->request(dirname(__DIR__) . '/peers/request.php', $query + ['id' => $id]);
+        $seconds = fn ($id) => (float) FastCgi::get($pool->port, dirname(__DIR__) . '/peers/request.php', $query + ['id' => $id]);
         return 1 / Report::median(array_map($seconds, range(0, $terms['jobs'] - 1)));
     }
 }

@@ -67,6 +67,22 @@ impl<'a> Request<'a> {
         Self { script: Some(script), ..Self::plain(commands) }
     }
 
+    /// Adds a command after the others.
+    pub fn then(&mut self, command: &Cmd) {
+        command.write_packed_command(&mut self.packed);
+        self.replies += 1;
+    }
+
+    /// The same, for a command whose last argument is empty and stands for `large`. A `Cmd` would
+    /// copy that once more, and two such buffers make the allocator shrink and regrow at each call.
+    pub fn then_with_large(&mut self, command: &Cmd, large: &[u8]) {
+        self.then(command);
+        self.packed.truncate(self.packed.len() - b"0\r\n\r\n".len());
+        for part in [large.len().to_string().as_bytes(), b"\r\n", large, b"\r\n"] {
+            self.packed.extend_from_slice(part);
+        }
+    }
+
     pub fn has_script(&self) -> bool {
         self.script.is_some()
     }

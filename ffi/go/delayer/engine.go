@@ -35,10 +35,6 @@ import (
 // maxCalls bounds the calls in the core at once, waits aside: each holds a thread and a connection.
 const maxCalls = 8
 
-// A goroutine that only calls C never passes through Go's scheduler. After 10 ms of that, the runtime
-// wakes thousands of times a second to take its processor away, unless it yields now and then.
-const callsBetweenYields = 32
-
 type settings struct {
 	url, host, password string
 	port, database      int
@@ -110,12 +106,19 @@ func (e *engine) leave() {
 func (e *engine) enterAsWorker() error {
 	e.gate.Lock()
 	defer e.gate.Unlock()
+	if e.isClosing() {
+		return ErrClosed
+	}
+	e.workers.Add(1)
+	return nil
+}
+
+func (e *engine) isClosing() bool {
 	select {
 	case <-e.closing:
-		return ErrClosed
+		return true
 	default:
-		e.workers.Add(1)
-		return nil
+		return false
 	}
 }
 
@@ -129,9 +132,7 @@ func (e *engine) call(ctx context.Context, run func(*arena) error) error {
 }
 
 func (e *engine) inSlot(ctx context.Context, run func(*arena) error) error {
-	if atomic.AddUint32(&e.callCount, 1)%callsBetweenYields == 0 {
-		runtime.Gosched()
-	}
+	e.yieldNowAndThen()
 	select {
 	case e.slots <- struct{}{}:
 	case <-ctx.Done():
@@ -143,6 +144,14 @@ func (e *engine) inSlot(ctx context.Context, run func(*arena) error) error {
 		<-e.slots
 	}()
 	return run(&a)
+}
+
+// A goroutine that only calls C never passes through Go's scheduler. After 10 ms of that, the runtime
+// wakes thousands of times a second to take its processor away.
+func (e *engine) yieldNowAndThen() {
+	if atomic.AddUint32(&e.callCount, 1)%32 == 0 {
+		runtime.Gosched()
+	}
 }
 
 func (e *engine) close() {

@@ -5,17 +5,11 @@ import "C"
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
-	"math"
-	"runtime"
 	"sync"
 	"time"
 )
-
-// How long a finished job waits to travel with a request for new ones, before it is sent alone.
-const flushDelay = 5 * time.Millisecond
 
 // Worker runs a handler on jobs, each at least once. A field that is zero has its default.
 type Worker struct {
@@ -95,13 +89,11 @@ func (w *Worker) Run(ctx context.Context) error {
 		}
 	}()
 
-	for free := r.Concurrency; ctx.Err() == nil; {
-		if free = r.awaitRoom(free, stopping); free == 0 {
-			break
-		}
-		free -= r.fetch(handlerCtx, free, token)
+	if r.Concurrency == 1 {
+		r.runInTurn(ctx, handlerCtx, token)
+	} else {
+		r.runTogether(ctx, handlerCtx, stopping, token)
 	}
-	r.handlers.Wait()
 	close(drained)
 	helpers.Wait()
 	return check(C.delayer_worker_flush(r.handle))
@@ -147,96 +139,6 @@ func (w *Worker) start() (*run, error) {
 	}
 	r.handle = handle
 	return r, nil
-}
-
-// awaitRoom returns how many more jobs may run, or 0 once the worker is stopping.
-func (r *run) awaitRoom(free int, stopping <-chan struct{}) int {
-	if free == 0 {
-		select {
-		case <-r.freed:
-			free++
-		case <-stopping:
-		}
-	}
-	// Lets quick handlers end first, so that one round trip serves them all.
-	runtime.Gosched()
-	for {
-		select {
-		case <-stopping:
-			return 0
-		case <-r.freed:
-			free++
-		default:
-			return free
-		}
-	}
-}
-
-// fetch waits for up to max jobs, starts them, and returns how many.
-func (r *run) fetch(ctx context.Context, max int, token cancelToken) int {
-	handles := r.next(max, math.Inf(1), token)
-	r.handlers.Add(len(handles))
-	for _, handle := range handles {
-		go r.runJob(ctx, handle)
-	}
-	return len(handles)
-}
-
-func (r *run) next(max int, wait float64, token cancelToken) []*C.delayer_job {
-	handles := make([]*C.delayer_job, max)
-	var count C.size_t
-	err := check(C.delayer_worker_next(r.handle, C.size_t(max), C.double(wait), token.handle, &handles[0], &count))
-	if err != nil && !errors.Is(err, errCancelled) {
-		r.OnError(err, nil)
-	}
-	return handles[:count]
-}
-
-func (r *run) runJob(ctx context.Context, handle *C.delayer_job) {
-	defer func() {
-		r.freed <- struct{}{}
-		signal(r.finished)
-		r.handlers.Done()
-	}()
-	r.handleJob(ctx, handle)
-}
-
-// flushUntil settles the jobs that finish while fetch is waiting.
-func (r *run) flushUntil(drained <-chan struct{}) {
-	for {
-		select {
-		case <-drained:
-			return
-		case <-r.finished:
-		}
-		for delay := flushDelay; pause(delay, drained); delay = time.Second {
-			err := check(C.delayer_worker_flush(r.handle))
-			if err == nil {
-				break
-			} else if delay == flushDelay {
-				r.OnError(err, nil)
-			}
-		}
-	}
-}
-
-// pause reports whether the whole duration passed.
-func pause(duration time.Duration, unless <-chan struct{}) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-unless:
-		return false
-	}
-}
-
-func signal(flag chan<- struct{}) {
-	select {
-	case flag <- struct{}{}:
-	default:
-	}
 }
 
 func logError(err error, job *Job) {

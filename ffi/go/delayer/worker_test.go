@@ -77,27 +77,29 @@ func TestEachWayToEndARunHasItsConsequence(t *testing.T) {
 			return delayer.Reject(fmt.Errorf("%d failures", job.Failures))
 		}, 6, 1, "0 failures"},
 	} {
-		t.Run(test.name, func(t *testing.T) {
-			client := newClient(t)
-			pushNow(client, 1)
-			var runs, reports int32
-			stop := start(t, delayer.Worker{
-				Client: client, Concurrency: 2, Timeout: 20 * time.Millisecond,
-				Tries: 3, Backoff: []time.Duration{time.Millisecond},
-				OnError: func(error, *delayer.Job) { atomic.AddInt32(&reports, 1) },
-				Handler: func(ctx context.Context, job *delayer.Job) error {
-					atomic.AddInt32(&runs, 1)
-					return test.handler(ctx, job)
-				},
+		for _, concurrency := range []int{1, 2} {
+			t.Run(fmt.Sprint(test.name, concurrency), func(t *testing.T) {
+				client := newClient(t)
+				pushNow(client, 1)
+				var runs, reports int32
+				stop := start(t, delayer.Worker{
+					Client: client, Concurrency: concurrency, Timeout: 20 * time.Millisecond,
+					Tries: 3, Backoff: []time.Duration{time.Millisecond},
+					OnError: func(error, *delayer.Job) { atomic.AddInt32(&reports, 1) },
+					Handler: func(ctx context.Context, job *delayer.Job) error {
+						atomic.AddInt32(&runs, 1)
+						return test.handler(ctx, job)
+					},
+				})
+				awaitStats(client, delayer.Stats{Dead: 1})
+				stop()
+				expect(t, []int32{runs, reports}, []int32{test.runs, test.reports})
+				letters, err := client.DeadLetters(ctx, "t", 1, 0)
+				if must(err); !strings.Contains(letters[0].Error, test.letter) {
+					t.Errorf("the letter says %q", letters[0].Error)
+				}
 			})
-			awaitStats(client, delayer.Stats{Dead: 1})
-			stop()
-			expect(t, []int32{runs, reports}, []int32{test.runs, test.reports})
-			letters, err := client.DeadLetters(ctx, "t", 1, 0)
-			if must(err); !strings.Contains(letters[0].Error, test.letter) {
-				t.Errorf("the letter says %q", letters[0].Error)
-			}
-		})
+		}
 	}
 }
 
@@ -121,22 +123,23 @@ func TestAJobThatKillsItsWorkersIsBuriedUnrun(t *testing.T) {
 }
 
 func TestAShutdownLetsRunningJobsFinish(t *testing.T) {
-	for _, byClose := range []bool{false, true} {
+	for round := 0; round < 4; round++ {
+		byClose, concurrency := round%2 == 1, 1+round/2
 		client, observer := newClient(t), newClient(t)
 		pushNow(client, 5)
 		proceed := make(chan struct{})
-		stop := start(t, delayer.Worker{Client: client, Concurrency: 2, Handler: func(ctx context.Context, _ *delayer.Job) error {
+		stop := start(t, delayer.Worker{Client: client, Concurrency: concurrency, Handler: func(ctx context.Context, _ *delayer.Job) error {
 			<-proceed
 			return errorOf(client.Stats(ctx, "t"))
 		}})
-		awaitStats(observer, delayer.Stats{Ready: 3, Reserved: 2})
+		awaitStats(observer, delayer.Stats{Ready: int64(5 - concurrency), Reserved: int64(concurrency)})
 		time.AfterFunc(200*time.Millisecond, func() { close(proceed) })
 		if byClose {
 			must(client.Close())
 		} else {
 			stop()
 		}
-		expect(t, stats(observer), delayer.Stats{Ready: 3})
+		expect(t, stats(observer), delayer.Stats{Ready: int64(5 - concurrency)})
 	}
 }
 

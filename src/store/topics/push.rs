@@ -18,8 +18,8 @@ pub(super) fn push(store: &Topics, mut jobs: &[NewJob<'_>]) -> Result<Vec<Pushed
     while !jobs.is_empty() {
         let batch = jobs.split_off(..batch_length(jobs)).unwrap_or_default();
         let evicts = store.eviction.threatens(&mut session)?;
-        let commands = commands(store, &session.next_call(), batch, evicts);
-        let replies = session.execute_durably(&Request::script(&scripts::PUSH, &commands))?;
+        let request = request(store, &session.next_call(), batch, evicts);
+        let replies = session.execute_durably(&request)?;
         let mut answer = Values::of(&replies)?;
         let codes: Vec<u8> = if answer.starts_with_list { answer.next()? } else { vec![0; batch.len()] };
         results.extend(codes.into_iter().map(|code| match code {
@@ -73,7 +73,7 @@ fn packed_terms(run: &[NewJob<'_>], evicts: bool) -> Vec<u8> {
     ))
 }
 
-fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> Vec<Cmd> {
+fn request(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> Request<'static> {
     let mut script = scripts::PUSH.call_once(&store.pool_key, id);
     script.arg(jobs.len());
     for job in jobs {
@@ -96,14 +96,17 @@ fn commands(store: &Topics, id: &CallId, jobs: &[NewJob<'_>], evicts: bool) -> V
         script.arg(run[0].topic).arg(packed_terms(run, evicts));
     }
     if staging.is_empty() {
-        return vec![script];
+        return Request::script(&scripts::PUSH, [&script]);
     }
     // One transaction, so that a body is never left behind: what the script did not take is deleted.
-    let (mut commands, mut clean_up) = (vec![redis::cmd("MULTI")], redis::cmd("UNLINK"));
+    let (mut request, mut clean_up) =
+        (Request::script(&scripts::PUSH, [&redis::cmd("MULTI")]), redis::cmd("UNLINK"));
+    // With room for each job's arguments and framing, so that no body is moved again.
+    request.packed.reserve(jobs.iter().map(|job| job.body.len() + 2048).sum());
     for (key, body) in staging {
-        commands.push(Cmd::hset(&key, "body", body));
+        request.then_with_large(&Cmd::hset(&key, "body", ""), body);
         clean_up.arg(key);
     }
-    commands.extend([script, clean_up, redis::cmd("EXEC")]);
-    commands
+    [script, clean_up, redis::cmd("EXEC")].iter().for_each(|command| request.then(command));
+    request
 }
