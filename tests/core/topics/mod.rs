@@ -10,6 +10,7 @@ mod model;
 mod original;
 mod ranked;
 mod recurring;
+mod shortcuts;
 mod trouble;
 
 use delayer::Queue;
