@@ -38,6 +38,17 @@ fn a_due_job_wakes_its_own_consumer_and_few_others() {
 }
 
 #[test]
+fn a_consumer_that_gets_a_job_is_idle_nowhere() {
+    let (redis, queue) = start();
+    thread::scope(|scope| {
+        scope.spawn(|| queue.pop(Take { topics: &[b"t", b"other"], ..waiting(LONG) }));
+        until_waiting(&redis, 1);
+        push(&queue, "a", Duration::ZERO);
+    });
+    assert_eq!(redis.run::<u64>(&["EXISTS", "delayer:idle:other", "delayer:timekeeper"]), 0);
+}
+
+#[test]
 fn a_timekeeper_that_leaves_names_a_successor() {
     let (redis, queue) = start();
     let stop = Stop::new().unwrap();
