@@ -151,6 +151,14 @@ final class WorkerTest extends Support\TestCase
         }
     }
 
+    public function testASigtermThatComesWhileHandlersRunReachesItsOwn()
+    {
+        $worker = $this->spawn('pcntl_signal(SIGUSR1, fn () => posix_kill(getmypid(), SIGTERM));
+            pcntl_signal(SIGTERM, fn () => print "term "); posix_kill(getmypid(), SIGUSR1);
+            echo (new Worker($client))->run("t", fn () => null);');
+        $this->assertSame('term 0', $worker->finish());
+    }
+
     public function testSigtermIsFatalAgainAfterTheRunAndInAJobsChild()
     {
         $this->client->push(self::message('a'), 0);

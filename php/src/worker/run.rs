@@ -72,8 +72,10 @@ impl Run<'_> {
         let wait = if self.options.stop_when_empty { Duration::ZERO } else { limits::FOREVER };
         let mut handled = 0;
         loop {
+            // Read first, so that the app's handler has run for the signal that ends the loop.
+            let is_asked = self.shutdown.is_asked();
             engine::call_static(SUPPORT, "dispatchSignals", &[])?;
-            if is_stopping() || self.shutdown.is_asked() {
+            if is_asked || is_stopping() {
                 return Ok(handled);
             }
             match self.worker.next(1, wait, &self.shutdown.interrupt()) {

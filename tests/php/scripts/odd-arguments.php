@@ -51,3 +51,5 @@ for ($round = 0; $round < 300; $round++) {
     }
 }
 echo "survived {$calls} calls";
+// Or Valgrind would find the cycle.
+$recursive = null;
