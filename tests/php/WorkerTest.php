@@ -77,7 +77,8 @@ final class WorkerTest extends Support\TestCase
             try {
                 $job->getJobId() === 'sleep' && sleep(60);
                 $job->getJobId() === 'wait' && $this->client->bPop('nothing', 60);
-                while ($job->getJobId() === 'spin') {
+                // Not on a string: PHP leaks the operand at hand when any asynchronous handler throws.
+                for ($spins = $job->getJobId() === 'spin'; $spins;) {
                     continue;
                 }
             } catch (\Exception) {
@@ -96,7 +97,7 @@ final class WorkerTest extends Support\TestCase
         $script = $directory->write('spin.php', '<?php echo opcache_get_status()["jit"]["on"] ? "JIT: " : "";
             $options = ["timeout" => 0.3, "max_jobs" => 1, "on_error" => fn ($error) => print($error::class)];
             (new Delayer\Worker(new Delayer\Client(["port" => $argv[1]]), $options))->run("t", function ($job) {
-                while ($job->getJobId());
+                while ($job->attempts());
             });');
         $worker = Support\Php::start([...Support\Php::jit(), $script, self::$redis->port]);
         $this->assertSame('JIT: ' . JobTimeoutError::class, $worker->finish());
