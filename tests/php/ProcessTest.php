@@ -48,7 +48,7 @@ final class ProcessTest extends Support\TestCase
         foreach (['true', 'false'] as $async) {
             $consumer = $this->spawn("pcntl_async_signals({$async});" . 'pcntl_signal(SIGTERM, fn () => print "handled ");
                 $message = $client->bPop("t", 0); pcntl_signal_dispatch(); var_export($message);');
-            $this->waitUntilIdle();
+            $this->waitUntilAsleep($consumer);
             $consumer->signal(SIGTERM);
             $this->assertSame('handled false', $consumer->finish(10));
         }

@@ -144,7 +144,7 @@ final class WorkerTest extends Support\TestCase
             $worker = $this->spawn("pcntl_async_signals({$async});" . '
                 pcntl_signal(SIGUSR1, fn () => print "usr1 "); pcntl_signal(SIGTERM, fn () => print "term ");
                 echo (new Worker($client))->run("t", fn () => null);');
-            $this->waitUntilIdle();
+            $this->waitUntilAsleep($worker);
             $worker->signal(SIGUSR1);
             $worker->waitFor('usr1');
             $worker->signal(SIGTERM);

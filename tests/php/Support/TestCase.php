@@ -55,6 +55,14 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
         usleep(30_000);
     }
 
+    /** For a signal that must land in a consumer's sleep, however long it takes to get there. */
+    protected function waitUntilAsleep(Process $consumer): void
+    {
+        $this->waitUntilIdle();
+        Process::eventually('a sleeping consumer', fn () => self::$redis->info('blocked_clients')
+            && str_contains(file_get_contents("/proc/{$consumer->pid}/stat"), ') S '));
+    }
+
     /** The path of a peer, or a skipped test. */
     protected function peer(string $variable, string $what): string
     {
