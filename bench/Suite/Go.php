@@ -19,7 +19,7 @@ final class Go
 
     public function run(): void
     {
-        [$single, $many] = [$this->build('single'), $this->build('many')];
+        [$single, $many, $bare] = array_map($this->build(...), ['single', 'many', 'bare']);
         $original = getenv('DELAYER_ORIGINAL_GO') ? getenv('DELAYER_ORIGINAL_GO') . '/single' : null;
         try {
             $asynq = $this->build('asynq');
@@ -34,7 +34,28 @@ final class Go
         $this->compare("Pop, on the caller's Conn", 'popOnConn', 4000, $single, 'original', $original, null);
         $this->compare('Push, 64 goroutines', 'push', 40_000, $many, 'asynq', $asynq, 4);
         $this->compare('Worker, 64 at once', 'work', 20_000, $many, 'asynq', $asynq, 5);
+
+        Report::table('The limits, from Go', 'Jobs a second', 'Peer', 'Ratio', 'Target');
+        $this->compare('A bare script, one goroutine', 'push', 8000, $bare, 'original', $original, null);
+        $this->compare('A bare script, two batches of 32', 'pushTogether', 40_000, $bare, 'asynq', $asynq, null);
+        $this->placed($single, $original);
         $this->memory($many);
+    }
+
+    /** The kernel otherwise chooses, anew for each run, whether a client shares Redis's core. */
+    private function placed(string $single, ?string $original): void
+    {
+        $pin = fn ($pid, $cores) => (new Process(['taskset', '-acp', $cores, $pid]))->finish();
+        $redis = $this->arena->redis->info('process_id');
+        $all = trim(strrchr((new Process(['taskset', '-cp', getmypid()]))->finish(), ' '));
+        $cores = preg_split('/[,-]/', $all);
+        $pin($redis, $cores[0]);
+        foreach (["on Redis's core" => $cores[0], 'on another core' => end($cores)] as $where => $core) {
+            $pin(getmypid(), $core);
+            $this->compare("Push, {$where}", 'push', 8000, $single, 'original', $original, null);
+            $this->compare("Pop, {$where}", 'pop', 8000, $single, 'original', $original, null);
+        }
+        array_map(fn ($pid) => $pin($pid, $all), [$redis, getmypid()]);
     }
 
     private function build(string $name): string

@@ -3,7 +3,9 @@
 namespace Delayer\Bench\Suite;
 
 use Delayer\Bench\Arena;
+use Delayer\Bench\FastCgi;
 use Delayer\Bench\Report;
+use Delayer\Tests\Support\Fpm;
 use Delayer\Tests\Support\Process;
 use Delayer\Tests\Support\ThinkApp;
 
@@ -24,6 +26,7 @@ final class Think
         Report::table('think-queue, jobs a second', 'Delayer', 'Peer', 'Ratio', 'Target');
         $later = 'for ($n = 0; $n < 5000; $n++) Queue::later(60, "Probe", $data);';
         $this->compare('`Queue::later`, Redis', 1.3, fn ($on) => $this->push($redis, $on, $later));
+        $this->compare('the same, once a request under FPM', null, fn ($on) => $this->request($redis, $on));
         $bulk = 'for ($n = 0; $n < 10; $n++) Queue::bulk(array_fill(0, 500, "Probe"), $data);';
         $this->compare('`Queue::bulk`, Redis', 10, fn ($on) => $this->push($redis, $on, $bulk));
         $this->compare('`queue:work`, Redis', 4, fn ($on) => $this->work($redis->reset(), $on, $on ? 6000 : 2000));
@@ -39,7 +42,7 @@ final class Think
         Report::row('Delayer on MariaDB', ...array_map(Report::number(...), [min($late), Report::median($late), max($late)]));
     }
 
-    private function compare(string $what, float $target, callable $measure): void
+    private function compare(string $what, ?float $target, callable $measure): void
     {
         $rates = $this->arena->alternate(['ours' => fn () => $measure(true), 'stock' => fn () => $measure(false)]);
         Report::versus($what, $rates['ours'], 'stock', $rates['stock'], $target);
@@ -49,6 +52,17 @@ final class Think
     {
         return (float) $app->reset()->script('$data = str_repeat("x", 100); Queue::size(); $started = hrtime(true);' . $code
             . '$seconds = (hrtime(true) - $started) / 1e9; Queue::size() === 5000 || exit(1); echo 5000 / $seconds;', $on)->finish();
+    }
+
+    /** The queue's part of a request: building the driver, connecting, and one call. */
+    private function request(ThinkApp $app, bool $on): float
+    {
+        $opcache = ['-d', 'zend_extension=opcache', '-d', 'opcache.file_update_protection=0'];
+        $pool = new Fpm(['mbstring', 'ctype', $on ? 'delayer' : 'redis'], $opcache);
+        $script = $app->reset()->directory->write('index.php', '<?php require "vendor/autoload.php";
+            (new think\App(__DIR__))->initialize(); $started = hrtime(true);
+            think\facade\Queue::later(60, "Probe", str_repeat("x", 100)) && print (hrtime(true) - $started) / 1e9;');
+        return 1 / Report::median(array_map(fn () => (float) FastCgi::get($pool->port, $script, []), range(1, 300)));
     }
 
     /** From the first job's start to the last one's, by the worker's own clock. */

@@ -62,7 +62,8 @@ func (e *engine) combine(ctx context.Context, lane lane, request interface{}, se
 	}
 	defer e.leave()
 	self := &passenger{request: request}
-	if e.lanes.board(lane, self) {
+	waits, isAlone := e.lanes.board(lane, self)
+	if waits {
 		select {
 		case <-self.woken:
 		case <-ctx.Done():
@@ -74,6 +75,8 @@ func (e *engine) combine(ctx context.Context, lane lane, request interface{}, se
 		if !self.leads {
 			return self.err
 		}
+	}
+	if !isAlone {
 		// Lets the callers of the last batch come back for this one.
 		runtime.Gosched()
 	}
@@ -106,7 +109,7 @@ func (e *engine) sendFor(batch []*passenger, a *arena, lane lane, send sendBatch
 }
 
 // board reports whether the passenger has to wait. If not, it leads.
-func (l *lanes) board(name lane, p *passenger) bool {
+func (l *lanes) board(name lane, p *passenger) (waits, isAlone bool) {
 	l.Lock()
 	defer l.Unlock()
 	t := l.busy[name]
@@ -116,11 +119,11 @@ func (l *lanes) board(name lane, p *passenger) bool {
 	}
 	if t.batches == 0 || t.batches == 1 && len(t.waiting) >= worthSecondBatch {
 		t.batches++
-		return false
+		return false, t.batches == 1
 	}
 	p.woken = make(chan struct{})
 	t.waiting = append(t.waiting, p)
-	return true
+	return true, false
 }
 
 // withdraw fails once the passenger is on its way, or has been made the leader.

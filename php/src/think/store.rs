@@ -38,7 +38,7 @@ pub fn register() -> ext_php_rs::error::Result<()> {
             method!(openRedis(settings, retryAfter) => open_redis),
             method!(openDatabase(handle, retryAfter, driver, table, php, login) => open_database),
             method!(push(queue, payloads, delay) => |call| push(call, |open, jobs| open.queue.push(jobs))),
-            method!(hold(queue, payloads, delay) => |call| push(call, |open, jobs| open.held.borrow_mut().push(&open.queue, jobs))),
+            method!(hold(queue, payloads, delay) => hold),
             method!(releaseHeld() => release_held),
             method!(watchTransactions() => |_| { transactions::watch(); Ok(()) }),
             method!(reserve(queue, wait) => reserve),
@@ -122,10 +122,18 @@ fn push(call: &Call, store: impl Fn(&Open, &[NewJob<'_>]) -> delayer::Result<Vec
     Ok(())
 }
 
+fn hold(call: &Call) -> Result<()> {
+    let redis = redis(open(call)?)?;
+    push(call, |open, jobs| open.held.borrow_mut().push(redis, jobs))
+}
+
 fn release_held(call: &Call) -> Result<()> {
     let open = open(call)?;
-    let redis = open.redis.as_ref().ok_or_else(|| Failure::Type("the store is not on Redis".into()))?;
-    Ok(open.held.take().release(redis)?)
+    Ok(open.held.take().release(redis(open)?)?)
+}
+
+fn redis(open: &Open) -> Result<&ThinkRedis> {
+    open.redis.as_deref().ok_or_else(|| Failure::Type("the store is not on Redis".into()))
 }
 
 fn with_take<T>(call: &Call, work: impl FnOnce(&Open, Take<'_>) -> delayer::Result<T>) -> Result<T> {

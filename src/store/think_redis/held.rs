@@ -3,10 +3,11 @@
 //! Each is stored at once, due after a grace period, and moved up when the transaction ends. So a process that dies in
 //! between only makes it late.
 
+use std::iter::zip;
 use std::time::{Duration, Instant};
 
 use super::ThinkRedis;
-use crate::{Due, NewJob, Pushed, Queue, Result};
+use crate::{Due, NewJob, Pushed, Result, limits};
 
 const GRACE: Duration = Duration::from_secs(30);
 
@@ -16,36 +17,39 @@ pub struct Held(Vec<Entry>);
 
 struct Entry {
     topic: Vec<u8>,
-    payload: Vec<u8>,
+    /// As it was stored, so that an equal payload which waits there is left alone.
+    member: Vec<u8>,
     /// By a clock that need not agree with Redis's.
     due: Instant,
 }
 
 impl Held {
     /// Stores jobs, none of them due before the grace period's end.
-    pub fn push(&mut self, queue: &Queue, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
-        let is_early = |job: &&NewJob<'_>| job.due.delay() < GRACE;
-        let postponed = jobs
-            .iter()
-            .map(|job| if is_early(&job) { NewJob { due: Due::After(GRACE), ..*job } } else { *job });
-        let entry = |job: &NewJob<'_>| {
-            // Read before the clock, so that the sum is never early.
-            let delay = job.due.delay();
-            Entry { topic: job.topic.into(), payload: job.body.into(), due: Instant::now() + delay }
-        };
-        let entries: Vec<_> = jobs.iter().filter(is_early).map(entry).collect();
-        let pushed = queue.push(&postponed.collect::<Vec<_>>())?;
-        self.0.extend(entries);
-        Ok(pushed)
+    pub fn push(&mut self, store: &ThinkRedis, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
+        limits::check_batch(jobs.len())?;
+        jobs.iter().try_for_each(NewJob::check)?;
+        // Each is read before the clock, so that the sum is never early.
+        let delays: Vec<_> = jobs.iter().map(|job| job.due.delay()).collect();
+        let postponed: Vec<_> = zip(jobs, &delays)
+            .map(|(job, delay)| if *delay < GRACE { NewJob { due: Due::After(GRACE), ..*job } } else { *job })
+            .collect();
+        let now = Instant::now();
+        for ((job, delay), spaces) in zip(jobs, delays).zip(store.store(&postponed)?) {
+            if delay < GRACE {
+                let member = [job.body, &vec![b' '; spaces]].concat();
+                self.0.push(Entry { topic: job.topic.into(), member, due: now + delay });
+            }
+        }
+        Ok(vec![Pushed::Added; jobs.len()])
     }
 
     /// Gives the jobs their own due times. Neighbours that are due by now share a call.
     pub fn release(self, store: &ThinkRedis) -> Result<()> {
         let now = Instant::now();
         for run in self.0.chunk_by(|a, b| a.topic == b.topic && a.due.max(now) == b.due.max(now)) {
-            let payloads: Vec<_> = run.iter().map(|entry| &entry.payload[..]).collect();
+            let members: Vec<_> = run.iter().map(|entry| &entry.member[..]).collect();
             let delay = run[0].due.saturating_duration_since(Instant::now());
-            store.reschedule(&run[0].topic, &payloads, Due::After(delay))?;
+            store.move_delayed(&run[0].topic, &members, Due::After(delay))?;
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub use self::held::Held;
 use super::survey::Survey;
 use super::{Page, Settlement, Store, Take, letter};
 use crate::lifecycle::Step;
-use crate::redis::{Endpoint, Pool, Request, Script, Session, Unless, due_argument};
+use crate::redis::{Endpoint, Pool, Request, Script, Session, Unless, decode, due_argument};
 use crate::{Activity, Counts, Due, Found, Job, NewJob, Pushed, Result, State, payload, scheduler};
 
 /// Jobs in one script call.
@@ -71,7 +71,7 @@ impl ThinkRedis {
     }
 
     /// Gives delayed payloads another due time. Those that are no longer delayed are left alone.
-    pub fn reschedule(&self, topic: &[u8], payloads: &[&[u8]], due: Due) -> Result<Vec<bool>> {
+    fn move_delayed(&self, topic: &[u8], payloads: &[&[u8]], due: Due) -> Result<Vec<bool>> {
         let due = due.checked()?;
         let moves = payloads.iter().map(|member| Move {
             from: "delayed",
@@ -79,6 +79,30 @@ impl ThinkRedis {
             to: Target::Queue(due, Vec::new()),
         });
         self.moved(topic, moves)
+    }
+
+    /// Returns for each job the trailing spaces that keep it apart from equal payloads.
+    fn store(&self, jobs: &[NewJob<'_>]) -> Result<Vec<usize>> {
+        let (mut session, mut spaces) = (self.pool.session(), Vec::with_capacity(jobs.len()));
+        for run in jobs.chunk_by(|a, b| (a.topic, a.due) == (b.topic, b.due)) {
+            let largest = run.iter().map(|job| job.body.len()).max().unwrap_or(0);
+            for batch in run.chunks(((1 << 20) / largest.max(1)).clamp(1, 2 * BATCH)) {
+                let mut command = PUSH.call_once(&key(batch[0].topic, ""), &session.next_call());
+                command.arg(due_argument(batch[0].due)).arg(batch.len());
+                for job in batch {
+                    match job.attempts {
+                        0 => command.arg(job.body),
+                        attempts => command.arg(payload::with_attempts(job.body, attempts)),
+                    };
+                }
+                let padded: Vec<(usize, usize)> =
+                    decode(&session.execute_durably(&Request::script(&PUSH, [&command]))?)?;
+                let first = spaces.len();
+                spaces.resize(first + batch.len(), 0);
+                padded.into_iter().for_each(|(position, count)| spaces[first + position - 1] = count);
+            }
+        }
+        Ok(spaces)
     }
 
     fn moved<'a>(&self, topic: &[u8], moves: impl Iterator<Item = Move<'a>>) -> Result<Vec<bool>> {
@@ -126,21 +150,7 @@ impl Store for ThinkRedis {
     }
 
     fn push(&self, jobs: &[NewJob<'_>]) -> Result<Vec<Pushed>> {
-        let mut session = self.pool.session();
-        for run in jobs.chunk_by(|a, b| (a.topic, a.due) == (b.topic, b.due)) {
-            let largest = run.iter().map(|job| job.body.len()).max().unwrap_or(0);
-            for batch in run.chunks(((1 << 20) / largest.max(1)).clamp(1, 2 * BATCH)) {
-                let mut command = PUSH.call_once(&key(batch[0].topic, ""), &session.next_call());
-                command.arg(due_argument(batch[0].due)).arg(batch.len());
-                for job in batch {
-                    match job.attempts {
-                        0 => command.arg(job.body),
-                        attempts => command.arg(payload::with_attempts(job.body, attempts)),
-                    };
-                }
-                session.execute_durably(&Request::script(&PUSH, [&command]))?;
-            }
-        }
+        self.store(jobs)?;
         Ok(vec![Pushed::Added; jobs.len()])
     }
 

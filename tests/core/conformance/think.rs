@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use delayer::lifecycle::Step;
 use delayer::redis::Endpoint;
-use delayer::store::think_redis::ThinkRedis;
+use delayer::store::think_redis::{Held, ThinkRedis};
 use delayer::store::think_sql::{Dialect, Parameter, Relay, Sql, ThinkSql};
 use delayer::{Due, NewJob, Queue, State, time};
 use delayer_testkit::{Cut, Database, Proxy, RedisServer};
@@ -116,6 +116,20 @@ fn equal_payloads_stay_separate_jobs_in_redis() {
             .all(|job| job.job().attempts == 1 && job.settle(&Step::Release(Due::After(LONG))).unwrap())
     );
     assert_eq!(counts(&store.queue), [3, 0, 0, 0, 0]);
+}
+
+#[test]
+fn the_end_of_a_transaction_leaves_an_equal_payload_its_own_time() {
+    let (fixture, redis) = on_redis();
+    let (store, mut held) = (ThinkRedis::new(Endpoint::from_url(&redis.url()).unwrap()), Held::default());
+    let payload = r#"{"job":"J","attempts":0}"#;
+    push_raw(&fixture, payload, LONG);
+    held.push(&store, &[NewJob::new(b"-", b"t", payload.as_bytes(), Due::NOW); 2]).unwrap();
+    assert_eq!(counts(&fixture.queue), [3, 0, 0, 0, 0]);
+    held.release(&store).unwrap();
+    assert_eq!(counts(&fixture.queue), [1, 2, 0, 0, 0]);
+    let left = fixture.queue.peek(b"t", State::Delayed, 0, 9).unwrap().remove(0);
+    assert!(left.time.unwrap() > SystemTime::now() + LONG / 2);
 }
 
 #[test]

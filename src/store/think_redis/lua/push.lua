@@ -1,6 +1,5 @@
 -- Stores payloads.
 -- Arguments: the due time, a count, and that many payloads.
--- Result: true.
+-- Result: that of `schedule`.
 local due = due_time(next_arg())
-schedule(due, next_args(tonumber(next_arg())))
-return answer(true)
+return answer(schedule(due, next_args(tonumber(next_arg()))))

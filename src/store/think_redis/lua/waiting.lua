@@ -27,14 +27,18 @@ local function wake(due, jobs)
   end
 end
 
+-- Returns {position, spaces} for each payload that got some.
 local function schedule(due, payloads)
+  local padded = {}
   -- Skipping the set is safe only when it holds no job that fell due first.
   if due <= now and not call('ZRANGEBYSCORE', delayed, '-inf', now, 'LIMIT', '0', '1')[1] then
     call('RPUSH', list, unpack(payloads))
   else
-    for _, payload in ipairs(payloads) do
-      add(delayed, due, payload)
+    for i, payload in ipairs(payloads) do
+      local spaces = #add(delayed, due, payload) - #payload
+      padded[#padded + 1] = spaces > 0 and { i, spaces } or nil
     end
   end
   wake(due, #payloads)
+  return padded
 end
