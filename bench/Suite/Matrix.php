@@ -91,8 +91,10 @@ final class Matrix
     private function request(Fpm $pool, string $task, array $terms): float
     {
         $this->doors->load($task, $terms);
+        // The original client cannot pop this id.
+        $this->arena->client()->remove('0');
         $query = ['task' => $task, 'port' => $this->arena->redis->port, 'bytes' => $terms['bytes']];
-        $seconds = fn ($id) => (float) FastCgi::get($pool->port, dirname(__DIR__) . '/peers/request.php', $query + ['id' => $id]);
-        return 1 / Report::median(array_map($seconds, range(0, $terms['jobs'] - 1)));
+        $seconds = fn ($id) => FastCgi::seconds($pool->port, dirname(__DIR__) . '/peers/request.php', $query + ['id' => $id]);
+        return 1 / Report::median(array_map($seconds, range(1, $terms['jobs'] - 1)));
     }
 }

@@ -62,7 +62,7 @@ final class Think
         $script = $app->reset()->directory->write('index.php', '<?php require "vendor/autoload.php";
             (new think\App(__DIR__))->initialize(); $started = hrtime(true);
             think\facade\Queue::later(60, "Probe", str_repeat("x", 100)) && print (hrtime(true) - $started) / 1e9;');
-        return 1 / Report::median(array_map(fn () => (float) FastCgi::get($pool->port, $script, []), range(1, 300)));
+        return 1 / Report::median(array_map(fn () => FastCgi::seconds($pool->port, $script), range(1, 300)));
     }
 
     /** From the first job's start to the last one's, by the worker's own clock. */

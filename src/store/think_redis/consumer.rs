@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Move, TAKE, Target, apply, key};
 use crate::payload::{self, Envelope};
-use crate::redis::{Request, Session, Unless, decode};
+use crate::redis::{Request, Session, Unless, Values, packed_argument};
 use crate::scheduler::{Consumer, Look};
 use crate::store::Take;
 use crate::{Job, Result, time};
@@ -31,19 +31,17 @@ impl<'a> QueueConsumer<'a> {
     fn look_at(&mut self, position: usize, max: usize, will_wait: bool) -> Result<Look> {
         let topic = self.take.topics[position];
         let mut command = TAKE.call_once(&key(topic, ""), &self.session.next_call());
-        command
-            .arg(max)
-            .arg(self.lease.as_secs_f64())
-            .arg(self.wake_lists.get(position).unwrap_or(&self.wake_lists[0]))
-            .arg(self.idle[position])
-            .arg(will_wait);
+        command.arg(packed_argument(&(max, self.lease.as_secs_f64(), self.idle[position], will_wait)));
+        command.arg(self.wake_lists.get(position).unwrap_or(&self.wake_lists[0]));
         let replies = self.session.execute(&Request::script(&TAKE, [&command]))?;
-        let (members, raised, more, sleep): (Vec<&[u8]>, Vec<bool>, bool, Unless<f64>) = decode(&replies)?;
+        let mut answer = Values::of(&replies)?;
+        let (more, sleep, count): (bool, Unless<f64>, usize) =
+            (answer.next()?, answer.next()?, answer.next()?);
         let next_due = sleep.into_option().map(|seconds| time::duration("pause", seconds)).transpose()?;
         self.idle[position] = next_due.is_some();
-        let mut jobs = Vec::with_capacity(members.len());
-        for (member, raised) in members.into_iter().zip(raised) {
-            jobs.extend(self.job(topic.into(), member, raised)?);
+        let mut jobs = Vec::with_capacity(count);
+        for _ in 0..count {
+            jobs.extend(self.job(topic.into(), answer.next()?, answer.next()?)?);
         }
         Ok(Look { jobs, more, next_due })
     }

@@ -1,12 +1,11 @@
 -- Promotes a batch of due jobs, then reserves some.
--- Arguments: the most jobs to take; the lease in seconds; the list that wakes the caller; whether
---   it was idle (1 or 0); whether it will wait if nothing is due.
--- Result: {reserved members, for each whether its attempts were raised, whether more is due,
---   seconds until the next job is due or false}.
+-- Arguments, in MessagePack: the most jobs to take; the lease in seconds; whether the caller was idle;
+--   whether it will wait if nothing is due. Then the list that wakes it.
+-- Result, in no table: whether more is due; seconds until the next job is due, or false; a count; and for
+--   that many jobs the reserved member, and whether its attempts were raised.
 local BATCH, BYTE_BUDGET = 500, 1048576
-local wanted, lease, consumer = tonumber(next_arg()), tonumber(next_arg()), next_arg()
-local was_idle, will_wait = next_arg() == '1', next_arg() == '1'
-local next_time = math.huge
+local wanted, lease, was_idle, will_wait = cmsgpack.unpack(next_arg())
+local consumer, next_time = next_arg(), math.huge
 
 -- A stock producer cuts its due time to the second, so the job can be due as late as that second's end.
 local function promote(set)
@@ -38,30 +37,31 @@ local length = call('LLEN', list)
 local arrived = promote(reserved) + promote(delayed)
 length = length + arrived
 
-local members, raised, bytes = {}, {}, 0
-while #members < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUDGET do
+local jobs, count, bytes = {}, 0, 0
+while count < math.min(wanted, BATCH / 2) and length > 0 and bytes < BYTE_BUDGET do
   local payload = call('LPOP', list)
   -- Stock payloads end in their attempts. The caller rewrites any other.
   local attempts = string.match(string.sub(payload, -24), ',"attempts":(%d%d?%d?%d?%d?%d?)}$')
   if attempts then
     payload = string.sub(payload, 1, -#attempts - 2) .. string.format('%d}', attempts + 1)
   end
-  members[#members + 1], raised[#raised + 1] = add(reserved, now + lease, payload), attempts ~= nil
+  count = count + 1
+  jobs[2 * count - 1], jobs[2 * count] = add(reserved, now + lease, payload), attempts ~= nil
   length, bytes = length - 1, bytes + #payload
 end
 
 local more = length > 0 or next_time <= now
-local damage = not more and not members[1] and (wanted > 0 or will_wait) and call('SPOP', prefix .. 'damage')
+local damage = not more and count == 0 and (wanted > 0 or will_wait) and call('SPOP', prefix .. 'damage')
 if damage then
   return redis.error_reply('DAMAGE ' .. damage)
 end
-if will_wait and not more and not members[1] then
+if will_wait and not more and count == 0 then
   next_time = math.min(next_time, now + 1)
   -- Clears the entries of dead consumers. As a deletion, it also lets a full Redis take the rest.
   call('ZREMRANGEBYSCORE', idle, '-inf', now - 5)
   call('ZADD', idle, next_time, consumer)
   call('EXPIRE', idle, '5')
-  return answer({ members, raised, false, next_time - now })
+  return answer(false, next_time - now, 0)
 end
 if was_idle then
   call('ZREM', idle, consumer)
@@ -73,4 +73,4 @@ end
 if arrived > 1 then
   wake(now, arrived - 1)
 end
-return answer({ members, raised, more, false })
+return answer(more, false, count, unpack(jobs))

@@ -1,17 +1,13 @@
 -- Putting payloads into the list and the sorted sets, and waking those who wait for them.
 
--- The step between the scores of one batch: the finest that a double keeps until the year 2106.
-local TICK = 2 ^ -21
 local ticks = 0
 
 -- Equal payloads would merge in a set, so a later one gets a trailing space. Returns the member.
 local function add(set, time, payload)
   ticks = ticks + 1
-  -- A whole second marks a job of a stock producer.
-  if (time + ticks * TICK) % 1 == 0 then
-    ticks = ticks + 1
-  end
-  while call('ZADD', set, 'NX', time + ticks * TICK, payload) == 0 do
+  -- Times are a microsecond apart, and never a whole second, which marks a job of a stock producer.
+  -- Lua writes integers far faster than fractions.
+  while call('ZADD', set, 'NX', string.format('%d5e-7', time * 1e6 + ticks), payload) == 0 do
     payload = payload .. ' '
   end
   return payload
@@ -19,7 +15,7 @@ end
 
 -- Idle consumers are scored by when they wake by themselves, and named by the list that wakes them.
 local function wake(due, jobs)
-  for _, consumer in ipairs(call('ZREVRANGEBYSCORE', idle, '+inf', due + 0.001, 'LIMIT', '0', jobs)) do
+  for _, consumer in ipairs(call('ZREVRANGEBYSCORE', idle, '+inf', string.format('%de-6', due * 1e6 + 1000), 'LIMIT', '0', jobs)) do
     call('ZREM', idle, consumer)
     -- A cluster's proxy may refuse another queue's key; that consumer then wakes within a second.
     redis.pcall('LPUSH', consumer, '1')

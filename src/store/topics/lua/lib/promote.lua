@@ -2,6 +2,9 @@
 -- and returns true when more may be due.
 local promote = {}
 
+-- Half, since the same script often goes on to take these jobs.
+local PLAIN_BATCH = BATCH / 2
+
 -- An original client cuts a due time to the second, but the hash's expiry kept the fraction.
 local function true_due_time(id, second)
   local remaining = call('PTTL', buckets .. id)
@@ -14,7 +17,7 @@ local function true_due_time(id, second)
 end
 
 function promote.plain()
-  local due = call('ZRANGEBYSCORE', pool, '-inf', now, 'WITHSCORES', 'LIMIT', '0', BATCH)
+  local due = call('ZRANGEBYSCORE', pool, '-inf', now, 'WITHSCORES', 'LIMIT', '0', PLAIN_BATCH)
   if not due[1] then
     return false
   end
@@ -45,7 +48,7 @@ function promote.plain()
     proceed_when_full()
     call('ZADD', pool, unpack(corrections))
   end
-  return #due == 2 * BATCH or corrections[1] ~= nil
+  return #due == 2 * PLAIN_BATCH or corrections[1] ~= nil
 end
 
 function promote.everything()
