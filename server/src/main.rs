@@ -26,8 +26,5 @@ mod think;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // glibc keeps twice the largest block freed so far, and gives the rest back. Without this, the buffers
-    // of each large body would be paged in anew.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
     cli::run().unwrap_or_else(|error| cli::failure(&error))
 }

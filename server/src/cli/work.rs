@@ -89,6 +89,9 @@ impl When {
 }
 
 pub fn run(work: &Work, config: Arc<Config>, json: bool) -> Result<ExitCode> {
+    // glibc keeps twice the largest block freed so far, and gives the rest back. Without this, the buffers of
+    // each large body would be paged in anew. The server does without: each of its threads would keep as much.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let (desk, output) = (&Desk::new(config, Default::default(), runtime.handle())?, Output { json });
     let pause = |paused| Limits { paused: Some(paused), ..Limits::default() };
